@@ -1,0 +1,3 @@
+from graphlens.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""What became of the graphs that traced ops built: which step walked them, and how long they lived."""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphlens.analysis.process import Process
+from graphlens.trace.records import Backward, Census, Op, OpFlag, StepFlag
+
+NEVER = 2**62
+
+
+@dataclass
+class Branch:
+    """Connected ops that no step walked."""
+
+    ops: list[Op]
+    attached: bool
+    """It grows out of a graph that a step did walk, or that was built while tracing was off."""
+
+
+def saved_bytes(ops: Iterable[Op]) -> int:
+    return sum({memory: size for op in ops for memory, size in op.saved}.values())
+
+
+class Lifetimes:
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.walks: dict[int, list[Backward]] = defaultdict(list)
+        for backward in sorted(process.all(Backward), key=lambda each: each.step):
+            for op in set(backward.ops):
+                self.walks[op].append(backward)
+        self.walks.pop(0, None)
+        censuses = process.all(Census)
+        self.censuses = sorted(census.at for census in censuses)
+        self.died = {op: census.at for census in censuses for span in census.died for op in range(*span)}
+
+    def census_after(self, at: int) -> int:
+        return bisect.bisect_right(self.censuses, at)
+
+    def is_freed(self, op: Op, at: int = NEVER) -> bool:
+        """Whether a pass before `at` freed what the op saved."""
+        steps = (
+            self.process.step_at.get(each.step)
+            for each in self.walks.get(op.id, ())
+            if each.at < at and not each.inputs
+        )
+        return any(step and not step.flags & StepFlag.RETAINS for step in steps)
+
+    @cached_property
+    def walked_stacks(self) -> set[int]:
+        return {self.process.ops[op].stack for op in self.walks if op in self.process.ops}
+
+    def is_abandoned(self, op: Op) -> bool:
+        """As opposed to one that was still waiting for its backward when the trace ended."""
+        return op.id in self.died or (op.stack not in self.walked_stacks and self.process.ended_normally)
+
+    @cached_property
+    def branches(self) -> list[Branch]:
+        """A running total does not join the graphs that are added to it."""
+        ops = self.process.ops
+        branch_of: dict[int, Branch] = {}
+        used: set[int] = set(self.walks)
+        for op in ops.values():
+            if not op.flags & OpFlag.GRAD or op.flags & OpFlag.LEAF or op.id in used:
+                continue
+            is_part = not op.nodes and any(arg in used for arg in op.args)
+            if op.flags & OpFlag.EARLIER or is_part:
+                used.add(op.id)
+                continue
+            branch = Branch([op], any(arg in used for arg in op.args))
+            for arg in op.args:
+                other = branch_of.get(arg)
+                is_total = (
+                    other and not op.call and op.name.strip("_") == "add" and ops[arg].stack == op.stack
+                )
+                if other and other is not branch and not is_total:
+                    branch = _merge(branch_of, branch, other)
+            branch_of[op.id] = branch
+        return list({id(branch): branch for branch in branch_of.values()}.values())
+
+
+def _merge(branch_of: dict[int, Branch], first: Branch, second: Branch) -> Branch:
+    small, large = sorted((first, second), key=lambda branch: len(branch.ops))
+    large.ops += small.ops
+    large.attached = large.attached or small.attached
+    branch_of.update(dict.fromkeys((op.id for op in small.ops), large))
+    return large

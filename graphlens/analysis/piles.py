@@ -1,0 +1,95 @@
+"""Graphs that are finished with, but alive in numbers."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from graphlens.analysis.flow import Flow
+from graphlens.analysis.lifetimes import NEVER, Lifetimes
+from graphlens.analysis.process import Process
+from graphlens.trace.records import Op, Step, StepFlag
+
+SMALLEST_PILE = 4
+
+
+@dataclass
+class Pile:
+    ops: list[Op]
+    """Those alive when it was at its largest, of every line that has ops in it."""
+    graphs: int
+    tips: list[Op]
+    """The ops that no other living op holds, so that something else must."""
+
+
+def traced_pile(process: Process) -> Pile | None:
+    lifetimes = process.ask(Lifetimes)
+    spans = _spans_by_stack(process, lifetimes)
+    peaks = {
+        stack: _peak(list(graphs.values())) for stack, graphs in spans.items() if len(graphs) >= SMALLEST_PILE
+    }
+    piled = {stack: at for stack, (height, at) in peaks.items() if height >= SMALLEST_PILE}
+    if not piled:
+        return None
+
+    def is_alive(op: Op, at: int) -> bool:
+        return bool(op.nodes) and op.id < at < lifetimes.died.get(op.id, NEVER)
+
+    def is_held(op: Op, at: int) -> bool:
+        users = (user for user in process.ask(Flow).users[op.id] if op.id in user.args)
+        return any(is_alive(user, at) if user.nodes else is_held(user, at) for user in users)
+
+    ops = [op for op in process.ops.values() if op.stack in piled and is_alive(op, piled[op.stack])]
+    tips = [op for op in ops if not is_held(op, piled[op.stack])]
+    return Pile(ops, max(height for height, _ in peaks.values()), tips)
+
+
+def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Hashable, list[int]]]:
+    """For each line and each graph that it had a part in: the censuses that found it finished and alive."""
+    spans: dict[int, dict[Hashable, list[int]]] = defaultdict(dict)
+
+    def add(op: Op, graph: Hashable, finished: int) -> None:
+        first = lifetimes.census_after(finished)
+        last = bisect.bisect_left(lifetimes.censuses, lifetimes.died.get(op.id, NEVER)) - 1
+        if op.nodes and first <= last:
+            span = spans[op.stack].setdefault(graph, [lifetimes.censuses[first], 0])
+            span[1] = max(span[1], lifetimes.censuses[last])
+
+    for op, walks in lifetimes.walks.items():
+        step = process.step_at.get(walks[-1].step)
+        if op in process.ops and step and not step.flags & StepFlag.CREATES_GRAPH and not step.old_nodes:
+            add(process.ops[op], ("step", step.index), walks[-1].at + 1)
+    step_times = sorted(each.at for each in process.passes.values())
+    for number, branch in enumerate(lifetimes.branches):
+        for op in branch.ops:
+            if branch.attached:
+                following = bisect.bisect(step_times, op.id)
+                if following < len(step_times):
+                    add(op, ("beside", following), step_times[following] + 1)
+            elif lifetimes.is_abandoned(op) or op.stack not in lifetimes.walked_stacks and not process.end:
+                add(op, number, op.id)
+    return spans
+
+
+def _peak(spans: list[list[int]]) -> tuple[int, int]:
+    """The most that overlap, and the last time that they do."""
+    changes = sorted([(start, -1) for start, _ in spans] + [(end, 1) for _, end in spans])
+    return max(zip(itertools.accumulate(-change for _, change in changes), (at for at, _ in changes)))
+
+
+def largest_excess(process: Process) -> tuple[int, Step | None]:
+    """The most finished steps that were alive at once, and when. Those that a later step uses do not count."""
+    if max((step.alive for step in process.steps), default=0) < SMALLEST_PILE:
+        return 0, None
+    waiting: dict[int, int] = defaultdict(int)
+    for earlier, user in process.reused.items():
+        if earlier in process.step_at and not process.step_at[earlier].flags & StepFlag.CREATES_GRAPH:
+            waiting[earlier + 1] += 1
+            waiting[user] -= 1
+    best, pending = (0, process.steps[0]), 0
+    for step in process.steps:
+        pending += waiting.get(step.index, 0)
+        if not step.old_nodes and step.alive - pending >= best[0]:
+            best = step.alive - pending, step
+    return best

@@ -1,0 +1,1 @@
+"""Records facts inside the user's process. The only package that imports torch."""

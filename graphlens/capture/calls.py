@@ -1,0 +1,165 @@
+"""Calls of modules: which one an op belongs to, where new ones turn up, and which repeat an earlier one."""
+
+import sys
+from collections import Counter
+from collections.abc import Callable
+from types import FrameType, MethodType
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from graphlens.capture import internals, probes
+from graphlens.capture.growth import Growth
+from graphlens.capture.names import name_everything
+from graphlens.capture.saved import tensors_in
+from graphlens.capture.shims import Guard, Observation, unseen
+from graphlens.capture.tape import Tape
+from graphlens.trace.records import Call, Repeat
+
+MOST_COMPARISONS = 8
+CALLS_BEFORE_A_CENSUS = (4, 8, 32, 128)
+"""Of one site with no step in between, as in an evaluation."""
+
+
+class Result(NamedTuple):
+    call: int
+    wiring: tuple[bool, ...]
+    """What requires a gradient."""
+    sample: Tensor | None
+
+
+class Calls:
+    def __init__(self, tape: Tape, growth: Growth, sync: Callable[[], None]) -> None:
+        self.tape = tape
+        self.growth = growth
+        self.sync = sync
+        self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
+        self.count = 0
+        self.sites: set[int] = set()
+        self.since_step = 0
+        self.usual = 16
+        """More calls than this between two steps are news."""
+        self.outermost: Counter[int] = Counter()
+        self.searched: set[int] = set()
+        self.results: dict[int, dict[int, Result]] = {}
+        """Since the last update, by module and stack."""
+
+    def begin_step(self) -> None:
+        self.usual = max(self.usual, 2 * self.since_step)
+        self.since_step = 0
+        if self.outermost:
+            self.outermost.clear()
+
+    def notice(self, site: int) -> None:
+        """A call that is new, or that comes while tracing is on or has just gone off."""
+        if internals.in_backward() or internals.is_building_a_program():
+            self.sites.add(site)
+            return
+        if site not in self.sites:
+            self.sites.add(site)
+            self.schedule.trigger("call site")
+        elif self.since_step > self.usual:
+            self.usual *= 4
+            self.schedule.trigger("many calls")
+        self.sync()
+
+    def observe(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
+        tape, context, module = self.tape, self.tape.context, args[0]
+        if not tape.is_listening() or context.function_inputs is not None:
+            return
+        stack = tape.stacks.of(caller)
+        if self.leaves.modules.get(module) is None:
+            self._name(module, caller)
+        known = self.leaves.module(module)
+        inputs = tensors_in((args[1:], kwargs), 4)
+        read = tuple(value.op for tensor in inputs if (value := tape.values.read(tensor, stack)))
+        wiring = (torch.is_grad_enabled(), *(tensor.requires_grad for tensor in inputs))
+        if not context.call and wiring[0]:
+            self._count_outermost(stack, caller)
+        self.count += 1
+        call = Call(
+            self.count,
+            self.log.at,
+            known.record.id,
+            stack,
+            context.call,
+            read,
+            vars(module).get("training", True),
+        )
+        self.log.add(call)
+        outer = context.call, context.module, context.module_id
+        context.call, context.module, context.module_id = call.id, module, call.module
+        try:
+            result, error = yield
+            if error:
+                tape.crashes.in_operation(error, stack, [])
+            elif tape.is_listening() and (outputs := tensors_in(result)):
+                for output in outputs:
+                    tape.values.read(
+                        output, stack
+                    )  # a scripted or compiled module's nodes belong to this call
+                if known.has_parameters and tape.may_read(outputs[0]):
+                    self._compare(call, Result(call.id, wiring, probes.sample(outputs[0])))
+        finally:
+            context.call, context.module, context.module_id = outer
+
+    def _name(self, module: nn.Module, caller: FrameType) -> None:
+        context = self.tape.context
+        if context.module is None:
+            name_everything(caller, self.tape.stacks, self.leaves)
+        else:
+            children = internals.children(context.module).items()
+            key = next((key for key, child in children if child is module), type(module).__name__)
+            self.leaves.module(module, f"{self.leaves.module(context.module).record.name}.{key}")
+
+    def _count_outermost(self, stack: int, caller: FrameType) -> None:
+        self.outermost[stack] += 1
+        if self.outermost[stack] in CALLS_BEFORE_A_CENSUS:
+            self.growth.census()
+            if stack not in self.searched:
+                self.searched.add(stack)
+                self.growth.look_for_holders(caller)
+
+    def _compare(self, call: Call, result: Result) -> None:
+        others = self.results.setdefault(call.module, {})
+        for stack, earlier in list(others.items())[-MOST_COMPARISONS:]:
+            if (
+                stack != call.stack
+                and probes.are_equal(earlier.sample, result.sample)
+                and probes.magnitude(probes.extremes(result.sample))
+            ):
+                self.log.add(
+                    Repeat(call.id, earlier.call, earlier.wiring != result.wiring), ("repeat", call.stack)
+                )
+                break
+        others[call.stack] = result
+
+
+class CallWatch:
+    """Takes the place of `Module._call_impl`. Outside traced steps it hands out torch's own method, and so
+    leaves no frame on the stack. Code that asks the class, as torch.compile does, gets torch's function."""
+
+    def __init__(self, guard: Guard, calls: Calls) -> None:
+        self.guard = guard
+        self.calls = calls
+        self.original = getattr(nn.Module, internals.MODULE_CALL)
+        self.traced = guard.wrap(self.original, calls.observe)
+        self.alert = True
+        """Whether every call needs a closer look, since tracing is on or a thread has yet to turn it off."""
+
+    @unseen
+    def __get__(self, module: nn.Module | None, owner: type | None = None) -> Any:
+        if module is None:
+            return self.original
+        frame = sys._getframe(1)
+        caller = frame.f_back
+        if frame.f_code is internals.MODULE_CALLER and caller is not None:
+            calls = self.calls
+            calls.since_step += 1
+            site = id(caller.f_code) + caller.f_lasti
+            if self.alert or site not in calls.sites or calls.since_step > calls.usual:
+                self.guard(calls.notice, site)
+                if calls.schedule.tracing:
+                    return MethodType(self.traced, module)
+        return MethodType(self.original, module)

@@ -1,0 +1,226 @@
+"""Everything that capture attaches to torch, and when each part is in place."""
+
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from graphlens.capture import internals, ops
+from graphlens.capture.calls import CallWatch
+from graphlens.capture.mode import Mode, Seat, blind_to_our_mode
+from graphlens.capture.saved import storage_of, tensors_in
+from graphlens.capture.shims import Observation, Observer, Patches, hide_our_frames, unseen
+from graphlens.imports import ImportWatch
+
+if TYPE_CHECKING:
+    from graphlens.capture.recorder import Recorder
+
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+HOOK_KEY = "graphlens"
+
+
+@unseen
+def _enter_compiled_call() -> Callable[[], object]:
+    """It stays with a compiled function for good, so it has to find whichever capture is current."""
+    hooks = Hooks.current
+    if hooks is None:
+        return lambda: None
+    hooks.guard(hooks.count_compiled_call, 1)
+    return partial(hooks.guard, hooks.count_compiled_call, -1)
+
+
+class Hooks:
+    current: ClassVar["Hooks | None"] = None
+
+    def __init__(self, recorder: "Recorder") -> None:
+        self.recorder = recorder
+        self.guard, self.tape, self.schedule = recorder.guard, recorder.tape, recorder.schedule
+        self.mode, self.seat = Mode(self.guard, self.tape), Seat()
+        self.seated = 0
+        """Threads that have the mode on their stack."""
+        self.compiled_calls = 0
+        self.has_compiled = False
+        self.installed = False
+        self.undo: list[Callable[[], object]] = []
+        self.always, self.eager, self.tracing = Patches(), Patches(), Patches()
+        self.call_watch = CallWatch(self.guard, recorder.calls)
+        self.eager.add(nn.Module, internals.MODULE_CALL, self.call_watch)
+        self.optimizer_hooks = self._optimizer_hooks()
+        self._patch_always()
+        self._patch_while_tracing()
+
+    def _wrap(self, patches: Patches, owner: Any, name: str, observer: Observer) -> None:
+        patches.add(owner, name, self.guard.wrap(getattr(owner, name), observer))
+
+    def _patch_always(self) -> None:
+        engine = self.guard.wrap(getattr(torch.autograd, internals.ENGINE), self.recorder.steps.observe)
+        for owner in internals.ENGINE_OWNERS:
+            self.always.add(owner, internals.ENGINE, engine)
+        self._wrap(self.always, Optimizer, "add_param_group", self.recorder.updates.observe_new_group)
+        self._wrap(self.always, nn.Module, "state_dict", self._observe_state_dict)
+        self._wrap(self.always, nn.Module, "load_state_dict", self._observe_load)
+        self._wrap(self.always, torch.utils, "swap_tensors", self._observe_swap)
+        self._wrap(self.always, threading.Thread, internals.THREAD_BODY, self._observe_thread)
+
+    def _patch_while_tracing(self) -> None:
+        blind: dict[Any, Any] = {}
+        for owner, name in internals.override_checks():
+            check = getattr(owner, name)
+            if check not in blind:
+                blind[check] = blind_to_our_mode(check)
+                self.undo.append(internals.script_override_check(blind[check]))
+            self.tracing.add(owner, name, blind[check])
+
+        def as_op(name: str, skip: int = 0) -> Observer:
+            return lambda caller, args, kwargs: self.tape.observe(name, caller, args[skip:], kwargs)
+
+        # The mode is not told of these.
+        self.tracing.add(torch, "from_numpy", Unbound(self.guard.wrap(torch.from_numpy, as_op("from_numpy"))))
+        self._wrap(self.tracing, type(torch.autograd.Variable), "__call__", as_op("Variable", skip=1))
+        self._wrap(self.tracing, type(nn.Parameter), "__call__", as_op("Parameter", skip=1))
+        self._wrap(self.tracing, torch.inference_mode, "__enter__", as_op(internals.GRAD_SWITCH))
+        for name in ops.COLLECTIVES if torch.distributed.is_available() else ():
+            self._wrap(self.tracing, torch.distributed, name, as_op(name))
+        self.tracing.add(internals.FUNCTION_BASE, "apply", classmethod(self._function_apply()))
+
+    def _function_apply(self) -> Callable[..., Any]:
+        @unseen
+        def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
+            try:
+                original, caller = super(internals.FUNCTION_BASE, cls).apply, sys._getframe(1)
+                observation = self.tape.observe_function(caller, (cls, *args), kwargs)
+                return self.guard.observe(observation, caller, original, args, kwargs)
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
+
+        return apply
+
+    def _optimizer_hooks(self) -> tuple[Callable[..., None], ...]:
+        updates = self.recorder.updates
+
+        @unseen
+        def before(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
+            closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
+            self.guard(updates.before, sys._getframe(1), optimizer, closure is not None)
+
+        @unseen
+        def after(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
+            self.guard(updates.after, optimizer)
+
+        return before, after
+
+    def install(self) -> None:
+        Hooks.current = self
+        self.installed = self.seat.allowed = True
+        self.always.set(True)
+        self.undo.append(ImportWatch(internals.DYNAMO, self._follow_compiled_calls).cancel)
+        self.sync()
+
+    def uninstall(self) -> None:
+        if self.installed:
+            Hooks.current, self.installed = None, False
+        self.sync()
+        self.always.set(False)
+        while self.undo:
+            self.undo.pop()()
+
+    def sync(self, pause: bool = False) -> None:
+        """Brings the patches, and this thread's mode stack, in line with the schedule."""
+        tracing, eager = self.schedule.tracing, self.installed and not self.compiled_calls
+        # A program that compiles would have this patch swapped at each step, which costs more than it tells.
+        self.eager.set(eager and (tracing or not self.has_compiled))
+        self.tracing.set(eager and tracing)
+        for table, hook in zip(internals.OPTIMIZER_HOOKS, self.optimizer_hooks):
+            if eager:
+                table[HOOK_KEY] = hook
+            elif table.get(HOOK_KEY) is hook:
+                del table[HOOK_KEY]
+        self.seated -= self.seat.taken
+        self.seat.set(self.mode, eager and tracing and self.seat.allowed and not pause)
+        self.seated += self.seat.taken
+        self.call_watch.alert = tracing or self.seated > 0
+
+    def _follow_compiled_calls(self) -> None:
+        """Compiled code sees torch as it would without us, so it neither breaks nor recompiles."""
+
+        def observe(caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+            yield
+            internals.entry_hooks(args[0]).append(_enter_compiled_call)
+
+        for context in internals.compile_contexts():
+            self._wrap(self.always, context, "__init__", observe)
+
+    def count_compiled_call(self, change: int) -> None:
+        self.compiled_calls += change
+        self.has_compiled = True
+        self.sync()
+
+    def _observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        if len(args) > 1 or kwargs.get("destination") is not None:  # a child's part of it
+            return
+        state, _ = yield
+        stack, aliases = self.tape.stacks.of(caller), self.tape.aliases
+        for tensor in tensors_in(state):
+            if not tensor.requires_grad and (leaf := self.recorder.leaves.storages.get(storage_of(tensor))):
+                aliases.table.pop(tensor)
+                aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
+        self.schedule.trigger("state_dict", 1)
+        self.sync()
+
+    def _observe_load(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        aliases = self.tape.aliases
+        if any(map(aliases.is_stale, filter(None, map(aliases.table.get, tensors_in((args[1:], kwargs)))))):
+            self.schedule.trigger("load_state_dict", 1)
+            self.sync()
+        yield from ()
+
+    def _observe_swap(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        """`swap_tensors` refuses tensors that have weak references."""
+        tensors: list[Tensor] = tensors_in((args, kwargs))
+        leaves, aliases = self.recorder.leaves.table, self.tape.aliases
+        known = [leaves.pop(tensor) for tensor in tensors]
+        for tensor in tensors:
+            for table in (self.tape.values.table, aliases.table, aliases.derived):
+                table.pop(tensor)
+        yield
+        for tensor, leaf in zip(tensors, known):
+            if leaf:
+                leaves.set(tensor, leaf)
+
+    def _observe_thread(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        self.seat.allowed = True
+        if not args[
+            0
+        ].daemon:  # a daemon mostly serves data or timers; it gets the mode when it calls a module
+            self.sync()
+        yield
+        self.seat.allowed = False
+        self.sync()
+
+
+class Unbound:
+    """Like the builtin that it replaces, it does not become a method when stored on a class."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+        self.__name__ = self.__qualname__ = function.__name__
+        self.__module__ = "torch"
+
+    @unseen
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.__wrapped__(*args, **kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (torch._C._VariableFunctions, self.__name__)

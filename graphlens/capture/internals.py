@@ -1,0 +1,221 @@
+"""Every private torch name that graphlens uses, and every difference between torch's versions."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter, methodcaller
+from types import CodeType
+from typing import Any, Final
+
+import torch
+from torch import Tensor, nn
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+
+Node = Any
+"""An autograd node. Torch's `Node` class is only a virtual base, which lacks most of what we read."""
+
+C: Any = torch._C
+_eval_frame = C._dynamo.eval_frame
+
+# The graph
+
+AccumulateGrad: Final = C._functions.AccumulateGrad
+CustomNode: Final = C._FunctionBase
+sequence_number: Callable[[Node], int] = methodcaller("_sequence_nr")
+next_sequence_number: Callable[[], int] = C._autograd._get_sequence_nr
+
+RAW_PREFIX: Final = "_raw_saved_"
+HIDING_NODES: Final = ("CopySlices", "CppFunction")
+EXPOSES_SAVED_DATA: Final = hasattr(C._autograd.SavedTensor, "data")  # from 2.10
+
+
+def in_backward() -> bool:
+    return bool(C._current_graph_task_id() != -1)
+
+
+def output_shape(node: Node) -> tuple[int, ...] | None:
+    try:
+        return tuple(map(int, node._input_metadata[0].shape))
+    except (RuntimeError, IndexError, TypeError):  # nested tensors have no plain shape
+        return None
+
+
+def wrapped_node(node: Node) -> Node | None:
+    """The in-place op inside a CopySlices, from 2.14."""
+    try:
+        return getattr(node, "_wrapped_node", None)
+    except RuntimeError:  # freed
+        return None
+
+
+def unpack_hook(raw: Any) -> Callable[..., Any] | None:
+    return raw.unpack_hook  # type: ignore[no-any-return]
+
+
+def unpack(node: Node, slot: str) -> Any:
+    """Unpacks as backward would, raising what it would. Never call this on a slot with an unpack hook."""
+    return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
+
+
+def saved_objects(node: Node, slot: str) -> Iterator[tuple[object, Callable[..., Any] | None]]:
+    """What a slot holds, with its unpack hook, without running any hook. Raises if the slot is freed."""
+    raw = getattr(node, RAW_PREFIX + slot)
+    raws = raw if isinstance(raw, tuple) else (raw,)
+    hooks = [unpack_hook(each) for each in raws]
+    if EXPOSES_SAVED_DATA:
+        return zip([each.data for each in raws], hooks)
+    if any(hooks):
+        return ((hook, hook) for hook in hooks if hook)
+    unpacked = unpack(node, slot)
+    return zip(unpacked if isinstance(raw, tuple) else (unpacked,), hooks)
+
+
+def saved_data_getter(slot: str) -> Callable[[Node], object]:
+    return attrgetter(f"{RAW_PREFIX}{slot}.data")
+
+
+# Tensors
+
+view_base: Callable[[Tensor], Tensor | None] = attrgetter("_base")
+is_transformed: Callable[[Tensor], bool] = C._functorch.is_functorch_wrapped_tensor
+untyped_storage: Callable[[Tensor], torch.UntypedStorage] = C.TensorBase.untyped_storage
+
+
+def version(tensor: Tensor) -> int:
+    return 0 if tensor.is_inference() else tensor._version
+
+
+def dense_parts(tensor: Any) -> list[Tensor]:
+    """The plain tensors that hold a tensor's data: itself, unless it is sparse or wraps others."""
+    if is_transformed(tensor):
+        parts = [C._functorch.get_unwrapped(tensor)]
+    elif hasattr(type(tensor), "__tensor_flatten__"):
+        parts = [getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]]
+    elif tensor.layout is torch.strided:
+        return [tensor]
+    else:
+        with no_dispatch():
+            parts = [getattr(tensor.detach(), name)() for name in SPARSE_PARTS.get(tensor.layout, ())]
+    return [inner for part in parts if isinstance(part, Tensor) for inner in dense_parts(part)]
+
+
+SPARSE_PARTS: Final = {
+    torch.sparse_coo: ("_values", "_indices"),
+    torch.sparse_csr: ("values", "crow_indices", "col_indices"),
+    torch.sparse_bsr: ("values", "crow_indices", "col_indices"),
+    torch.sparse_csc: ("values", "ccol_indices", "row_indices"),
+    torch.sparse_bsc: ("values", "ccol_indices", "row_indices"),
+}
+
+
+def has_custom_dispatch(tensor: Tensor) -> bool:
+    return bool(C._dispatch_keys(tensor).has(C.DispatchKey.Python))
+
+
+def own_parameters(module: nn.Module) -> dict[str, nn.Parameter | None]:
+    return vars(module).get("_parameters", {})  # type: ignore[no-any-return]
+
+
+def children(module: nn.Module) -> dict[str, nn.Module | None]:
+    return vars(module).get("_modules", {})  # type: ignore[no-any-return]
+
+
+TRANSPARENT_CHILDREN: Final = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+
+# Modes
+
+no_torch_function: Final = C.DisableTorchFunction
+no_dispatch: Final = C._DisableTorchDispatch
+mode_count: Callable[[], int] = C._len_torch_function_stack
+mode_at: Callable[[int], object] = C._get_function_stack_at
+pop_mode: Callable[[], object] = C._pop_torch_function_stack
+push_mode: Callable[[object], None] = C._push_on_torch_function_stack
+
+
+@contextmanager
+def mode_stack() -> Iterator[list[object]]:
+    """This thread's function modes, lowest first, as a list to edit."""
+    modes = [pop_mode() for _ in range(mode_count())][::-1]
+    try:
+        yield modes
+    finally:
+        for mode in modes:
+            push_mode(mode)
+
+
+def must_be_lowest(mode: object) -> bool:
+    """`torch.set_default_device` checks that its mode is still at the bottom when it takes it off."""
+    return type(mode).__name__ == "DeviceContext" and hasattr(mode, "old_device")
+
+
+def override_checks() -> Iterator[tuple[object, str]]:
+    """Where torch's Python code looks up `has_torch_function` and its variants."""
+    modules = ["overrides", "_tensor", "functional", "nn.functional", "autograd", "_lowrank", "_lobpcg"]
+    for module in [*modules, "distributed.distributed_c10d"]:
+        owner = sys.modules.get(f"torch.{module}")
+        for name in ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic"):
+            if hasattr(owner, name):
+                yield owner, name
+
+
+def script_override_check(function: object) -> Callable[[], object]:
+    """Lets TorchScript compile our stand-in for `has_torch_function`. Returns the undo."""
+    table = torch.jit._builtins._get_builtin_table()
+    table[id(function)] = "aten::has_torch_function"
+    return lambda: table.pop(id(function), None)
+
+
+# Compilers
+
+DYNAMO: Final = "torch._dynamo.eval_frame"
+is_compiling: Final = torch.compiler.is_compiling
+set_eval_frame: Callable[[object], object] = _eval_frame.set_eval_frame
+
+
+def is_building_a_program() -> bool:
+    """Whether ops are being run only to be recorded, by torch.compile, export, make_fx or jit.trace."""
+    keys = C._TorchDispatchModeKey
+    return bool(
+        is_compiling()
+        or C._get_tracing_state()
+        or (
+            C._len_torch_dispatch_stack()
+            and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY))
+        )
+    )
+
+
+def is_inside_compiler() -> bool:
+    return is_building_a_program() or torch._guards.CompileContext.try_get() is not None
+
+
+def never_compile(code: CodeType) -> None:
+    if hasattr(_eval_frame, "set_code_exec_strategy"):
+        action = _eval_frame._FrameAction
+        _eval_frame.set_code_exec_strategy(code, _eval_frame._FrameExecStrategy(action.SKIP, action.DEFAULT))
+    else:  # 2.6
+        _eval_frame.skip_code(code)
+
+
+def compile_contexts() -> list[type]:
+    return [sys.modules[DYNAMO].OptimizeContext, sys.modules[DYNAMO].RunOnlyContext]
+
+
+def entry_hooks(context: Any) -> list[Callable[[], Callable[[], object]]]:
+    """Each is called before the context's compiled function runs, and what it returns, after."""
+    return context.enter_exit_hooks  # type: ignore[no-any-return]
+
+
+# What is patched
+
+ENGINE_OWNERS: Final = (torch.autograd, torch.autograd.graph)
+ENGINE: Final = "_engine_run_backward"
+MODULE_CALL: Final = "_call_impl"
+MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
+FUNCTION_BASE: Final[Any] = torch.autograd.function._SingleLevelFunction
+THREAD_BODY: Final = "_bootstrap_inner"
+GRAD_SWITCH: Final = "_set_grad_enabled"
+OPTIMIZER_HOOKS: Final[tuple[dict[Any, Any], dict[Any, Any]]] = (
+    _global_optimizer_pre_hooks,
+    _global_optimizer_post_hooks,
+)

@@ -1,0 +1,110 @@
+"""Which graphs are still alive. An object in `node.metadata` dies with its node, and so tells us."""
+
+import itertools
+import weakref
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from graphlens.capture.internals import Node
+
+if TYPE_CHECKING:
+    from graphlens.capture.memory import Saver
+
+_recorders = itertools.count()
+
+
+@dataclass(slots=True, weakref_slot=True, eq=False)
+class Life:
+    """On the sources of a step's graph, until a later step walks them."""
+
+    step: int
+
+
+@dataclass(slots=True, weakref_slot=True, eq=False)
+class Tag:
+    """On each node that a traced op made."""
+
+    op: int
+    name: str
+    stack: int
+    module: int
+    savers: list["Saver"] = field(default_factory=list)
+
+
+class Obituary(weakref.ref[Any]):
+    __slots__ = ("key", "size")
+    key: int
+    size: int
+
+
+class Population:
+    """Counts living objects. Deaths are queued by a callback in C, and taken in when asked for."""
+
+    def __init__(self) -> None:
+        self.living: dict[int, Obituary] = {}
+        self.dead: list[Obituary] = []
+        self.size = 0
+
+    def add(self, member: object, key: int, size: int = 0) -> None:
+        obituary = self.living[key] = Obituary(member, self.dead.append)
+        obituary.key, obituary.size = key, size
+        self.size += size
+
+    def get(self, key: int) -> Any:
+        obituary = self.living.get(key)
+        return obituary and obituary()
+
+    def bury(self) -> list[int]:
+        keys = []
+        while self.dead:
+            obituary = self.dead.pop()
+            del self.living[obituary.key]
+            self.size -= obituary.size
+            keys.append(obituary.key)
+        return keys
+
+
+@dataclass(slots=True)
+class Encounter:
+    """What a step found on its sources."""
+
+    life: Life
+    last_walkers: set[int]
+    first_walker: int
+    tagged: bool
+
+
+class Lifetimes:
+    def __init__(self) -> None:
+        # A graph may outlive one recording and turn up in the next.
+        prefix = f"graphlens.{next(_recorders)}"
+        self.life_key, self.first_key, self.tag_key = f"{prefix}.life", f"{prefix}.first", f"{prefix}.tag"
+        self.steps = Population()
+        self.ops = Population()
+        self.has_tagged = False
+
+    def mark(self, sources: list[Node], step: int) -> Encounter:
+        met = Encounter(Life(step), set(), step, False)
+        for source in sources:
+            metadata = source.metadata
+            if metadata:
+                met.tagged = met.tagged or self.tag_key in metadata
+                if earlier := metadata.get(self.life_key):
+                    met.last_walkers.add(earlier.step)
+                    met.first_walker = min(
+                        met.first_walker, metadata.setdefault(self.first_key, earlier.step)
+                    )
+            metadata[self.life_key] = met.life
+        return met
+
+    def tag(self, nodes: list[Node], tag: Tag) -> None:
+        for node in nodes:
+            node.metadata[self.tag_key] = tag
+        self.ops.add(tag, tag.op)
+        self.has_tagged = True
+
+    def tag_of(self, node: Node) -> Tag | None:
+        return node.metadata.get(self.tag_key)  # type: ignore[no-any-return]
+
+    def life_of(self, node: Node) -> Life | None:
+        return node.metadata.get(self.life_key)  # type: ignore[no-any-return]

@@ -1,0 +1,96 @@
+"""What graphlens knows about torch's operations, by name."""
+
+from typing import Any
+
+import torch
+
+from graphlens.capture.internals import GRAD_SWITCH
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+IGNORED = _names("""
+    size dim ndimension numel nelement stride storage_offset element_size data_ptr get_device __len__ __hash__
+    is_contiguous is_floating_point is_complex is_signed is_inference is_pinned is_shared is_conj is_neg
+    is_coalesced untyped_storage storage _typed_storage share_memory_ retain_grad register_hook record_stream
+    register_post_accumulate_grad_hook backward _is_view _is_zerotensor result_type is_same_size is_set_to
+    _has_compatible_shallow_copy_type _parse_to _record_function_enter_new _record_function_exit
+    __dir__ __repr__ __format__ __reduce_ex__ apply_ _assert _assert_async
+""")
+PROPERTIES = _names("data grad T mT H mH real imag")
+"""All others only describe the tensor."""
+SETTERS = _names("data grad requires_grad")
+
+SHAPE_FROM_FIRST = _names("""
+    zeros_like ones_like empty_like full_like rand_like randn_like randint_like
+    new new_zeros new_ones new_empty new_full new_tensor new_empty_strided
+""")
+SHAPE_FROM_REST = _names("type_as to expand_as view_as reshape_as resize_as_")
+CONSTRUCTORS = _names("""
+    tensor as_tensor asarray from_numpy scalar_tensor full full_like new new_full new_tensor fill_ __setitem__
+""")
+ESCAPES = _names("item tolist numpy __array__ __float__ __int__ __index__ __bool__ __complex__")
+ALIASING = _names("detach data numpy __array__")
+REPLACING = _names("""
+    copy_ zero_ fill_ set_ normal_ uniform_ random_ exponential_ _foreach_zero_ _foreach_copy_
+    all_gather all_gather_into_tensor
+""")
+COLLECTIVES = ("all_gather", "all_gather_into_tensor")
+OTHER_WRITES = _names("""
+    __setitem__ __iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__
+    __iand__ __ior__ __ixor__ __ilshift__ __irshift__
+""") | set(COLLECTIVES)
+
+STEPWISE = _names("round floor ceil trunc fix sign sgn")
+NORMALISING = _names("softmax log_softmax softmin")
+ADDING = _names("add sub rsub subtract")
+MULTIPLYING = _names("mul multiply")
+
+KEEPS_FINITE = _names("""
+    linear conv1d conv2d conv3d addmm embedding relu leaky_relu gelu silu tanh sigmoid dropout add neg abs clamp
+    view reshape flatten transpose t T permute squeeze unsqueeze contiguous clone expand repeat unflatten
+    __getitem__ select narrow chunk split unbind cat stack detach data sum max_pool2d adaptive_avg_pool2d
+    avg_pool2d masked_fill gather pad batch_norm layer_norm gru_cell lstm_cell rnn_tanh_cell
+""")
+"""In practice these make no NaN from finite inputs, forward or backward, so they are not checked."""
+NODES_KEEPING_FINITE = _names("""
+    AccumulateGrad Addmm Mm Bmm T Convolution Embedding Relu LeakyRelu Gelu Silu Tanh Sigmoid Add Sub Neg Abs
+    Clamp View UnsafeView ReshapeAlias Transpose Permute Squeeze Unsqueeze Clone Expand Repeat Select Slice
+    Split UnsafeSplit Unbind Cat Stack Sum Mean MaxPool2DWithIndices AvgPool2D MaskedFill Gather NativeBatchNorm
+    CudnnBatchNorm NativeLayerNorm NativeDropout AsStrided
+""")
+
+
+def name_of(function: Any) -> str | None:
+    """None for calls that are of no interest. A setter's name ends in "=", as in "grad="."""
+    name: str = getattr(function, "__name__", "op")
+    if name in ("__get__", "__set__", "__delete__"):
+        attribute = getattr(function.__self__, "__name__", "")
+        if name == "__get__":
+            return attribute if attribute in PROPERTIES else None
+        return f"{attribute}=" if attribute in SETTERS else None
+    name = name.partition(".")[0]  # torch.ops names end in their overload
+    return None if name in IGNORED or (name == "grad" and function is torch.autograd.grad) else name
+
+
+def is_write(name: str) -> bool:
+    return name in OTHER_WRITES or (name[-1] == "_" and name[-2:] != "__" and name != GRAD_SWITCH)
+
+
+def stem(name: str) -> str:
+    return name.strip("_")
+
+
+def has_zero_derivative(
+    name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor
+) -> bool:
+    if name in NORMALISING:
+        dim = kwargs.get("dim", args[1] if len(args) > 1 else None)
+        return isinstance(dim, int) and not result.is_nested and result.dim() > 0 and result.shape[dim] == 1
+    return (name in STEPWISE and not result.is_complex()) or bool(kwargs.get("rounding_mode"))
+
+
+def multiplies_by_zero(name: str, args: tuple[Any, ...]) -> bool:
+    return name in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args)

@@ -1,0 +1,177 @@
+"""What nodes have saved for backward, read without unpacking it."""
+
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from torch import Tensor, UntypedStorage
+from torch.nn import Parameter
+
+from graphlens.capture import internals
+from graphlens.capture.internals import CustomNode, Node, untyped_storage, view_base
+
+PLAIN = frozenset((Tensor, Parameter))
+
+
+class Held(NamedTuple):
+    slot: str
+    tensor: Tensor | None
+    """None where there is something that cannot be seen into."""
+    packed: str = ""
+
+
+class Slots(NamedTuple):
+    names: tuple[str, ...]
+    simple: bool
+    """Each holds one tensor, which a plain getter reads."""
+
+
+_slots: dict[type, Slots] = {}
+
+
+def slots_of(node: Node) -> Slots:
+    kind = type(node)
+    if kind not in _slots:
+        prefix = internals.RAW_PREFIX
+        names = [name for name in dir(kind) if name.startswith(prefix)]
+        irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
+        try:
+            irregular = irregular or any(isinstance(getattr(node, name), tuple) for name in names)
+        except RuntimeError:  # only lists of tensors raise once freed
+            irregular = True
+        simple = not irregular and (internals.EXPOSES_SAVED_DATA or not names)
+        _slots[kind] = Slots(tuple(name.removeprefix(prefix) for name in names), simple)
+    return _slots[kind]
+
+
+def tensors_in(value: object, depth: int = 3) -> list[Tensor]:
+    if issubclass(type(value), Tensor):
+        return [value]  # type: ignore[list-item]
+    if type(value) is slice:
+        value = (value.start, value.stop)
+    elif depth and isinstance(value, dict):
+        value = list(dict.values(value))
+    if depth and isinstance(value, list | tuple) and not _is_numbers(value):
+        return [tensor for item in value for tensor in tensors_in(item, depth - 1)]
+    return []
+
+
+def _is_numbers(items: Any) -> bool:
+    """Spares a look at every element of a long list of data."""
+    return len(items) > 64 and type(items[0]) in (int, float) and type(items[-1]) in (int, float)
+
+
+def held_by(node: Node) -> Iterator[Held]:
+    if type(node).__name__ in internals.HIDING_NODES:
+        inner = internals.wrapped_node(node)
+        yield from held_by(inner) if inner else [Held("?", None)]
+    for slot in slots_of(node).names:
+        try:
+            contents = list(internals.saved_objects(node, slot))
+        except RuntimeError:  # freed
+            continue
+        for content, hook in contents:
+            if hook is not None:
+                packed = (
+                    "checkpoint" if getattr(hook, "__module__", "") == "torch.utils.checkpoint" else "hook"
+                )
+                visible: list[Tensor | None] = [*tensors_in(content)]
+                yield from (Held(slot, tensor, packed) for tensor in visible or [None])
+            elif isinstance(content, Tensor):
+                yield Held(slot, content)
+    if isinstance(node, CustomNode):
+        for name, value in vars(node).items():
+            yield from (Held(f"ctx.{name}", tensor) for tensor in tensors_in(value))
+
+
+def storages_of(tensor: Tensor) -> list[UntypedStorage]:
+    try:
+        return [untyped_storage(part) for part in internals.dense_parts(tensor)]
+    except (RuntimeError, NotImplementedError):
+        return []
+
+
+def storage_of(tensor: Tensor) -> UntypedStorage | None:
+    try:
+        return untyped_storage(tensor) if type(tensor) in PLAIN else next(iter(storages_of(tensor)), None)
+    except (RuntimeError, NotImplementedError):
+        return next(iter(storages_of(tensor)), None)
+
+
+def is_parameter(tensor: Tensor | None) -> bool:
+    kind = type(tensor)
+    return kind is Parameter or (kind is not Tensor and isinstance(tensor, Parameter))
+
+
+def is_parameter_storage(storage: UntypedStorage, tensor: Tensor, known: Container[int]) -> bool:
+    return id(storage) in known or is_parameter(tensor) or is_parameter(view_base(tensor))
+
+
+class Totals(NamedTuple):
+    saved: int
+    parameters: int
+    hidden: bool
+    devices: dict[str, int] | None
+
+
+class SavedReader:
+    """Reads the saved tensors of every graph of one structure, a slot at a time, so that the loops run in C."""
+
+    def __init__(self, nodes: list[Node]) -> None:
+        by_kind: dict[type, list[int]] = {}
+        for position, node in enumerate(nodes):
+            by_kind.setdefault(type(node), []).append(position)
+        self.simple: list[tuple[Callable[[Node], object], list[int]]] = []
+        self.others: list[int] = []
+        for positions in by_kind.values():
+            slots = slots_of(nodes[positions[0]])
+            if slots.simple:
+                self.simple += [(internals.saved_data_getter(slot), positions) for slot in slots.names]
+            else:
+                self.others += positions
+
+    def totals(self, nodes: list[Node], parameters: Container[int], by_device: bool = False) -> Totals:
+        """`parameters` has the ids of storages that are known to be parameters'."""
+        storages, others = self._plain_storages(nodes), self.others
+        if storages is None:
+            storages, others = {}, list(range(len(nodes)))
+        hidden = False
+        for position in others:
+            for held in held_by(nodes[position]):
+                found = [] if held.tensor is None else storages_of(held.tensor)
+                hidden = hidden or not found
+                storages.update(dict.fromkeys(found, held.tensor))
+        own = [
+            storage
+            for storage, tensor in storages.items()
+            if id(storage) not in parameters
+            and (
+                (type(tensor) is Tensor and tensor._base is None)
+                or not is_parameter_storage(storage, tensor, ())
+            )
+        ]
+        saved = _size(own)
+        return Totals(saved, _size(storages) - saved, hidden, _by_device(own) if by_device else None)
+
+    def _plain_storages(self, nodes: list[Node]) -> dict[UntypedStorage, Any] | None:
+        """None unless all that the simple nodes hold is ordinary tensors."""
+        contents: list[Any] = []
+        for getter, positions in self.simple:
+            contents += map(getter, map(nodes.__getitem__, positions))
+        tensors = [content for content in contents if content is not None]
+        if not PLAIN.issuperset(map(type, tensors)):
+            return None
+        try:
+            return dict(zip(map(untyped_storage, tensors), tensors))
+        except (RuntimeError, NotImplementedError):  # sparse, or wrapped by torch.func
+            return None
+
+
+def _size(storages: Iterable[UntypedStorage]) -> int:
+    return sum(map(UntypedStorage.nbytes, storages))
+
+
+def _by_device(storages: Iterable[UntypedStorage]) -> dict[str, int]:
+    sizes: dict[Any, int] = {}
+    for storage in storages:
+        sizes[storage.device] = sizes.get(storage.device, 0) + storage.nbytes()
+    return {str(device): size for device, size in sizes.items()}

@@ -1,0 +1,115 @@
+"""Decides which iterations are traced. It goes by counts alone, so that two runs record the same."""
+
+from collections import Counter
+from collections.abc import Callable
+
+FIRST_ITERATIONS = 3
+MOST_ITERATIONS = 64
+"""For a warm-up, and for a window that waits for updates."""
+WARM_UP_WORK = 3000
+"""In ops, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
+HEAVY_WORK = 60_000
+"""In ops. A window that has done this much ends with its second iteration."""
+SAMPLE_PERIOD = 100
+MOST_OPS_PER_STEP = 250_000
+MOST_IDLE_OPS = 10_000
+"""Ops since the last step that built no living node: an evaluation, or the rollout of a policy."""
+FREE_TRIGGERS = 2
+
+
+class Schedule:
+    def __init__(self, forced: tuple[int, int] | None, on_change: Callable[[], None]) -> None:
+        self.forced = forced
+        self.on_change = on_change
+        self.tracing = False
+        self.routine = False
+        """The window is a periodic sample, which is dropped unless it shows something new."""
+        self.step = 0
+        self.iteration = 0
+        self.series_in_iteration: set[int] = set()
+        self.next_sample = SAMPLE_PERIOD
+        self.triggers: Counter[str] = Counter()
+        self.quiet_until: dict[str, int] = {}
+        self.has_optimizer = False
+        self.warming_up = True
+        self._reset_window()
+
+    def _reset_window(self) -> None:
+        self.opened = self.last_iteration = self.iteration
+        self.updates: Counter[int] = Counter()
+        self.ops = self.work = 0
+
+    def open(self, iterations: int = FIRST_ITERATIONS, *, routine: bool = False) -> None:
+        was_tracing = self.tracing
+        if not was_tracing:
+            self._reset_window()
+        self.tracing, self.routine = True, routine
+        self.last_iteration = max(self.last_iteration, self.iteration + iterations)
+        if not was_tracing:
+            self.on_change()
+
+    def warm_up(self) -> None:
+        self.warming_up = True
+        self._reset_window()
+        self.open()
+
+    def close(self) -> None:
+        if self.tracing:
+            self.tracing = False
+            self.warming_up = self.warming_up and not self.step
+            self.next_sample = self.iteration + SAMPLE_PERIOD * max(1, (self.iteration - self.opened) // 8)
+            self.on_change()
+
+    def trigger(self, reason: str, iterations: int = FIRST_ITERATIONS) -> None:
+        """Something new has happened. Each reason has to wait twice as long every time."""
+        if self.tracing and not self.routine and self.iteration + iterations <= self.last_iteration + 1:
+            return
+        if self.step >= self.quiet_until.get(reason, 0):
+            self.triggers[reason] += 1
+            excess = self.triggers[reason] - FREE_TRIGGERS
+            self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
+            self.open(iterations)
+
+    def begin_step(self, series: int) -> None:
+        self.step += 1
+        if series in self.series_in_iteration or not self.iteration:
+            self.iteration += 1
+            self.series_in_iteration.clear()
+        self.series_in_iteration.add(series)
+
+    def end_step(self, saved_bytes: int, is_new: Callable[[], bool]) -> None:
+        if self.is_forced(self.step + 1):
+            self.open(1)
+        elif not self.tracing:
+            if self.iteration >= self.next_sample:
+                self.open(1, routine=True)
+        else:
+            self.work += saved_bytes // 10_000
+            # One iteration more than asked for, so that the last one's update is seen even if made by hand.
+            overdue = self.iteration - self.opened >= MOST_ITERATIONS and self.iteration > self.last_iteration
+            if overdue or (self._has_had_enough(extra=1) and not self.has_optimizer):
+                self._finish(is_new)
+
+    def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
+        self.has_optimizer = True
+        if self.tracing:
+            self.updates[site] += 1
+            wanted = 2 if self.routine or self.ops > HEAVY_WORK else FIRST_ITERATIONS
+            if self.updates[site] >= wanted and self._has_had_enough() and not self.is_forced(self.step + 1):
+                self._finish(is_new)
+
+    def is_forced(self, step: int) -> bool:
+        return self.forced is not None and self.forced[0] <= step <= self.forced[1]
+
+    def _has_had_enough(self, extra: int = 0) -> bool:
+        if self.ops > HEAVY_WORK:
+            return self.iteration - self.opened >= 2
+        if self.warming_up and self.ops + self.work < WARM_UP_WORK:
+            return False
+        return self.iteration >= self.last_iteration + extra
+
+    def _finish(self, is_new: Callable[[], bool]) -> None:
+        if self.routine and is_new():
+            self.open()
+        else:
+            self.close()

@@ -1,0 +1,163 @@
+"""Ways to stand between a program and torch without showing in its tracebacks or its warnings."""
+
+import functools
+import sys
+from collections.abc import Callable, Generator
+from types import CodeType, FrameType, FunctionType
+from typing import Any, Final, NamedTuple, TypeVar
+
+from graphlens.capture.internals import is_compiling, never_compile, no_torch_function, set_eval_frame
+from graphlens.trace.usercode import OWN_FOLDER
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# `warnings` and `logging` do not count frames whose file name has these two words when they look for a caller.
+SHIM_FILE: Final = "<graphlens, skipped like importlib._bootstrap>"
+STAND_IN: Final = "<graphlens stand-in>"
+MISSING: Final = object()
+
+
+class Outcome(NamedTuple):
+    result: Any
+    error: BaseException | None
+
+
+Observation = Generator[None, Outcome, None]
+"""Runs up to its `yield` before the observed call and on from there after it. It may return early."""
+Observer = Callable[[FrameType, tuple[Any, ...], dict[str, Any]], Observation]
+
+
+def unseen(function: F) -> F:
+    """Keeps a function's frames from warnings, tracebacks and torch.compile."""
+    function.__code__ = function.__code__.replace(co_filename=SHIM_FILE)
+    never_compile(function.__code__)
+    return function
+
+
+def is_ours(code: CodeType) -> bool:
+    return (
+        code.co_filename == SHIM_FILE
+        or code.co_qualname == STAND_IN
+        or code.co_filename.startswith(OWN_FOLDER)
+    )
+
+
+@unseen
+def hide_our_frames(error: BaseException) -> None:
+    """Follow this with a bare `raise`, which does not add the current frame again."""
+    prior = set_eval_frame(None)
+    while error.__traceback__ and is_ours(error.__traceback__.tb_frame.f_code):
+        error.__traceback__ = error.__traceback__.tb_next
+    set_eval_frame(prior)
+
+
+_CALL: Final = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+
+
+@functools.lru_cache(maxsize=4096)
+def _stand_in_code(file: str, line: int) -> CodeType:
+    code = _CALL.replace(co_filename=file, co_firstlineno=line, co_qualname=STAND_IN)
+    never_compile(code)
+    return code
+
+
+def stand_in(caller: FrameType) -> FunctionType:
+    """A function that calls another as if from the caller's line.
+
+    Torch's C++ warnings name the innermost Python frame and are counted in its globals.
+    """
+    if hasattr(getattr(sys.gettrace(), "__self__", None), "breaks"):
+        return FunctionType(_stand_in_code(SHIM_FILE, 1), {})  # pdb would stop at that line a second time
+    return FunctionType(_stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1), caller.f_globals)
+
+
+def _start(observation: Observation) -> bool:
+    return next(observation, MISSING) is None
+
+
+def _finish(observation: Observation, outcome: Outcome) -> None:
+    try:  # noqa: SIM105 - runs for every op
+        observation.send(outcome)
+    except StopIteration:
+        pass
+
+
+class Guard:
+    """Runs graphlens's own code: one thread at a time, hidden from modes and compilers, and never raising."""
+
+    def __init__(self, lock: Any, on_failure: Callable[[Exception], None]) -> None:
+        self.lock = lock
+        self.on_failure = on_failure
+        self.active = True
+
+    @unseen
+    def __call__(self, action: Callable[..., Any], *args: Any) -> Any:
+        prior = set_eval_frame(None)
+        try:
+            with self.lock, no_torch_function():
+                try:
+                    return action(*args) if self.active else None
+                except Exception as error:
+                    self.on_failure(error)
+                    return None
+        finally:
+            set_eval_frame(prior)
+
+    @unseen
+    def observe(
+        self, observation: Observation, caller: FrameType, function: Any, args: Any, kwargs: Any
+    ) -> Any:
+        following = self(_start, observation)
+        try:
+            if type(function) is FunctionType:
+                result = function(*args, **kwargs)
+            else:
+                result = (self(stand_in, caller) or FunctionType(_CALL, {}))(function, args, kwargs)
+        except BaseException as error:
+            if following:
+                self(_finish, observation, Outcome(None, error))
+            raise
+        if following:
+            self(_finish, observation, Outcome(result, None))
+        return result
+
+    def wrap(self, original: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
+        @functools.wraps(original)
+        @unseen
+        def shim(*args: Any, **kwargs: Any) -> Any:
+            try:
+                if is_compiling() or not self.active:
+                    return original(*args, **kwargs)
+                caller = sys._getframe().f_back or sys._getframe()
+                return self.observe(observer(caller, args, kwargs), caller, original, args, kwargs)
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
+
+        return shim
+
+
+class Patches:
+    """A set of attributes that can be put in place and taken away again."""
+
+    def __init__(self) -> None:
+        self.entries: list[tuple[Any, str, object, object]] = []
+        self.applied = False
+
+    def add(self, owner: Any, name: str, replacement: object) -> None:
+        self.entries.append((owner, name, vars(owner).get(name, MISSING), replacement))
+        if self.applied:
+            setattr(owner, name, replacement)
+
+    def set(self, applied: bool) -> None:
+        if applied == self.applied:
+            return
+        self.applied = applied
+        for owner, name, original, replacement in self.entries:
+            expected, wanted = (original, replacement) if applied else (replacement, original)
+            if vars(owner).get(name, MISSING) is not expected:
+                continue  # someone else has patched it since
+            if wanted is MISSING:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, wanted)

@@ -1,0 +1,87 @@
+"""Questions put to the user's source about a place where something was seen to happen."""
+
+import ast
+import functools
+import linecache
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+from graphlens.capture.stacks import Span
+
+Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
+ADDING_METHODS = frozenset(("append", "appendleft", "extend", "add", "insert", "put", "update", "setdefault"))
+
+
+@functools.lru_cache(maxsize=64)
+def tree_of(file: str) -> ast.Module:
+    # Python has warned of this file's bad escapes already. `catch_warnings` would re-arm all other warnings.
+    filters: Any = warnings.filters
+    filters.insert(0, ("ignore", None, Warning, None, 0))
+    try:
+        return ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+    finally:
+        del filters[0]
+
+
+def contains(node: Any, span: Span) -> bool:
+    start, end = (node.lineno, node.col_offset), (node.end_lineno, node.end_col_offset)
+    return bool(start <= (span.line, span.column) and (span.end_line, span.end_column) <= end)
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST]:
+    for child in ast.iter_child_nodes(node):
+        yield from [child] if hasattr(child, "lineno") else _children(child)
+
+
+@functools.lru_cache(maxsize=4096)
+def path_to(span: Span) -> list[ast.AST]:
+    """The nodes that enclose a span, from its module inward."""
+    path: list[ast.AST] = [tree_of(span.file)]
+    while inner := next((child for child in _children(path[-1]) if contains(child, span)), None):
+        path.append(inner)
+    return path
+
+
+def scope_of(span: Span) -> Scope:
+    return next(node for node in reversed(path_to(span)) if isinstance(node, Scope))
+
+
+def nodes_in(scope: ast.AST) -> Iterator[ast.AST]:
+    """Leaves out the functions that are defined within."""
+    for child in ast.iter_child_nodes(scope):
+        if not isinstance(child, Scope):
+            yield child
+            yield from nodes_in(child)
+
+
+def stores(node: ast.AST) -> tuple[list[ast.expr], list[ast.expr]]:
+    """The targets and the values of a statement or call that puts values somewhere."""
+    match node:
+        case ast.Assign(targets=targets, value=value):
+            return targets, [value]
+        case ast.AugAssign() | ast.AnnAssign() | ast.NamedExpr() if node.value:
+            return [node.target], [node.value]
+        case ast.For() | ast.comprehension():
+            return [node.target], [node.iter]
+        case ast.Call(func=ast.Attribute(value=target, attr=method)) if method in ADDING_METHODS:
+            return [target], [*node.args, *(keyword.value for keyword in node.keywords)]
+    return [], []
+
+
+def is_dropped_detach(span: Span) -> bool:
+    """Whether the span is a call of `detach` whose result goes nowhere."""
+    *outer, call = path_to(span)
+    if not (
+        isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "detach"
+    ):
+        return False
+    statement = outer.pop()
+    if isinstance(statement, ast.ListComp) and statement.elt is call:
+        statement = outer.pop()
+    is_shown_by_notebook = not span.file.endswith(".py") or "ipykernel" in span.file
+    return isinstance(statement, ast.Expr) and not (
+        is_shown_by_notebook and statement is tree_of(span.file).body[-1]
+    )

@@ -1,0 +1,128 @@
+"""Call stacks, each written once."""
+
+import itertools
+import linecache
+import os
+from collections.abc import Iterable, Iterator
+from types import CodeType, FrameType, TracebackType
+from typing import NamedTuple
+
+import torch
+
+from graphlens.capture.shims import is_ours
+from graphlens.trace.records import Site, Stack
+from graphlens.trace.usercode import is_user_file, library_folders
+from graphlens.trace.writer import Writer
+
+TORCH_FOLDER = os.path.join(os.path.dirname(torch.__file__), "")
+MOST_LINES = 12
+MOST_CHARACTERS = 400
+
+
+class Span(NamedTuple):
+    """An expression in a file. Columns count UTF-8 bytes, as `ast` does."""
+
+    file: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+def storable(text: str) -> str:
+    """File names may hold surrogates, which JSON cannot."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def frames_from(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+class Stacks:
+    def __init__(self, writer: Writer, packages: Iterable[str]) -> None:
+        self.writer = writer
+        self.libraries = library_folders()
+        self.packages = tuple(packages)
+        self.by_key: dict[tuple[int, ...], int] = {}
+        self.codes: dict[int, CodeType] = {}  # kept alive, so that the ids in keys stay theirs
+        self.sites: dict[tuple[Span, str], int] = {}
+        self.links: dict[tuple[int, int], int] = {}
+        self.user_spans: list[tuple[Span, ...]] = [()]
+        """For each stack, its frames in user code, outermost first."""
+        self.user_files: dict[str, None] = {}
+
+    def is_user(self, file: str) -> bool:
+        return is_user_file(file, self.libraries, self.packages)
+
+    def user_frames(self, frame: FrameType | None) -> list[FrameType]:
+        return [each for each in frames_from(frame) if self.is_user(each.f_code.co_filename)]
+
+    def of(self, frame: FrameType) -> int:
+        parts: list[int] = []
+        current: FrameType | None = frame
+        while current is not None:
+            parts += id(current.f_code), current.f_lasti
+            current = current.f_back
+        key = tuple(parts)
+        stack = self.by_key.get(key)
+        if stack is None:
+            places = [(each.f_code, each.f_lasti) for each in frames_from(frame)]
+            stack = self.by_key[key] = self._build(places[::-1])
+        return stack
+
+    def of_traceback(self, traceback: TracebackType | None) -> int:
+        places = []
+        while traceback is not None:
+            places.append((traceback.tb_frame.f_code, traceback.tb_lasti))
+            traceback = traceback.tb_next
+        return self._build(places)
+
+    def of_span(self, span: Span, function: str) -> int:
+        return self._link(0, span, function)
+
+    def _build(self, places: list[tuple[CodeType, int]]) -> int:
+        stack = 0
+        for code, instruction in places:
+            self.codes[id(code)] = code
+            if not is_ours(code):
+                stack = self._link(stack, _span(code, instruction), code.co_qualname)
+        return stack
+
+    def _link(self, caller: int, span: Span, function: str) -> int:
+        if (span, function) not in self.sites:
+            self.sites[span, function] = len(self.sites) + 1
+            self.writer.add(_site(len(self.sites), span, function))
+        site = self.sites[span, function]
+        if (caller, site) not in self.links:
+            self.links[caller, site] = len(self.user_spans)
+            self.writer.add(Stack(len(self.user_spans), site, caller))
+            own = (span,) if self.is_user(span.file) else ()
+            self.user_spans.append(self.user_spans[caller] + own)
+            self.user_files.update(dict.fromkeys(each.file for each in own))
+        return self.links[caller, site]
+
+
+def _span(code: CodeType, instruction: int) -> Span:
+    line, end_line, column, end_column = next(
+        itertools.islice(code.co_positions(), max(instruction, 0) // 2, None)
+    )
+    line = line or code.co_firstlineno
+    return Span(code.co_filename, line, column or 0, end_line or line, end_column or 0)
+
+
+def _site(number: int, span: Span, function: str) -> Site:
+    site = Site(number, storable(span.file), span.line, storable(function))
+    if span.file.startswith(TORCH_FOLDER):  # never quoted, and slow to read
+        return site
+    lines = linecache.getlines(span.file)[span.line - 1 : min(span.end_line, span.line + MOST_LINES)]
+    site.text = tuple(storable(line.rstrip()[:MOST_CHARACTERS]) for line in lines)
+    if lines and span.end_column:
+        first = site.text[0].encode()
+        end = span.end_column if span.end_line == span.line else len(first)
+        site.columns = (
+            len(first[: span.column].decode(errors="ignore")),
+            len(first[:end].decode(errors="ignore")),
+        )
+    return site

@@ -1,0 +1,36 @@
+"""Side tables: facts about objects, kept without touching them or keeping them alive."""
+
+import weakref
+from functools import partial
+from typing import Generic, TypeVar
+
+V = TypeVar("V")
+
+
+class SideTable(Generic[V]):
+    """Keyed by identity, since tensors overload `==`.
+
+    Entries leave through a callback that is all C. Python code run from a destructor would swallow a
+    KeyboardInterrupt that arrived during it.
+    """
+
+    def __init__(self) -> None:
+        self.entries: dict[int, tuple[V, weakref.ref[object]]] = {}
+
+    def get(self, key: object) -> V | None:
+        entry = self.entries.get(id(key))
+        return entry and entry[0]
+
+    def set(self, key: object, value: V) -> V:
+        self.entries[id(key)] = value, weakref.ref(key, partial(self.entries.pop, id(key)))
+        return value
+
+    def pop(self, key: object) -> V | None:
+        entry = self.entries.pop(id(key), None)
+        return entry and entry[0]
+
+    def values(self) -> list[V]:
+        return [value for value, _ in self.entries.copy().values()]
+
+    def clear(self) -> None:
+        self.entries.clear()

@@ -1,0 +1,174 @@
+"""Optimizers: what they hold, when they step, and what a traced update did to each parameter."""
+
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim import Optimizer
+
+from graphlens.capture import probes
+from graphlens.capture.leaves import Trainer
+from graphlens.capture.names import name_everything
+from graphlens.capture.shims import Observation
+from graphlens.capture.tables import SideTable
+from graphlens.capture.tape import Tape
+from graphlens.trace import records
+from graphlens.trace.records import Applied, Update
+
+MOST_NAMED_OPTIMIZERS = 16
+NOISE = 1e-3
+"""A gradient this small beside the largest may be rounding error, as that of a bias which cancels."""
+
+
+def parameters_of(optimizer: Optimizer) -> list[Tensor]:
+    groups = vars(optimizer).get("param_groups") or optimizer.param_groups
+    return [parameter for group in groups for parameter in group["params"]]
+
+
+class Reading:
+    """The parameters of a traced update, as they were before it."""
+
+    def __init__(self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int) -> None:
+        self.parameters, self.at = parameters, at
+        self.readable = [
+            parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)
+        ]
+        self.samples = [probes.sample(parameter) for parameter in self.readable]
+        self.read_gradients()
+
+    def read_gradients(self) -> None:
+        self.used = [parameter for parameter in self.parameters if parameter.grad is not None]
+        found = [probes.extremes(parameter.grad) for parameter in self.readable]
+        self.sizes = [probes.magnitude(each) for each in found]
+
+    def movable(self) -> list[tuple[Tensor, Tensor | None]]:
+        """The parameters, with their samples, whose gradient is more than noise."""
+        largest = max((size for size in self.sizes if size and not probes.is_nonfinite(size)), default=0.0)
+        return [
+            (parameter, sample)
+            for parameter, sample, size in zip(self.readable, self.samples, self.sizes)
+            if size and sample is not None and size > largest * max(NOISE, 8 * torch.finfo(sample.dtype).eps)
+        ]
+
+
+class Updates:
+    def __init__(self, tape: Tape, sync: Callable[..., None], on_update: Callable[[], None]) -> None:
+        self.tape = tape
+        self.sync = sync
+        self.on_update = on_update
+        self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
+        self.trainers = SideTable[Trainer]()
+        self.count = 0
+        self.running: dict[int, tuple[Reading | None, bool]] = {}
+
+    def observe_new_group(
+        self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Observation:
+        _, error = yield
+        if not error:
+            parameters = args[0].param_groups[-1]["params"]
+            self.register(args[0], parameters, self.tape.stacks.of(caller))
+            if self.count <= MOST_NAMED_OPTIMIZERS and len(args[0].param_groups) == 1:
+                name_everything(caller, self.tape.stacks, self.leaves)
+            self.schedule.trigger("optimizer")
+            self.sync()
+
+    def register(self, optimizer: Optimizer, parameters: list[Tensor], stack: int) -> Trainer:
+        trainer = self.trainers.get(optimizer)
+        is_new = trainer is None
+        if trainer is None:
+            self.count += 1
+            trainer = self.trainers.set(optimizer, Trainer(self.count))
+        added = []
+        for parameter in parameters:
+            leaf = self.leaves.of(parameter)
+            if not any(known is trainer for known in leaf.trainers):
+                leaf.trainers = [*leaf.trainers[-3:], trainer]
+                self.leaves.note_storage(parameter, leaf)
+                added.append(leaf.record.id)
+        if added or is_new:
+            self.log.writer.add(records.Optimizer(trainer.id, type(optimizer).__name__, stack, tuple(added)))
+        return trainer
+
+    def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
+        stack = self.tape.stacks.of(caller)
+        trainer, reading = self.trainers.get(optimizer), None
+        if trainer is None or self.schedule.tracing:
+            parameters = parameters_of(optimizer)
+            trainer = self.register(optimizer, parameters, stack)
+            reading = Reading(parameters, self.tape.may_read, self.log.at) if self.schedule.tracing else None
+        if reading and not has_closure:
+            for parameter in reading.used:
+                self.tape.before_write(parameter, stack)
+            self.sync(pause=True)
+        if not trainer.stack:
+            self.schedule.trigger("optimizer step")
+        trainer.stack = stack
+        self.running[id(optimizer)] = reading, has_closure
+
+    def after(self, optimizer: Optimizer) -> None:
+        trainer = self.trainers.get(optimizer)
+        if trainer is None or id(optimizer) not in self.running:  # a subclass has called its parent's step
+            return
+        reading, has_closure = self.running.pop(id(optimizer))
+        trainer.updates += 1
+        self.log.writer.add(Update(trainer.id, trainer.stack, self.schedule.step))
+        if reading and self.schedule.tracing:
+            if has_closure:
+                reading.read_gradients()
+            self._describe(optimizer, trainer, reading)
+        self.on_update()
+        self.schedule.end_update(trainer.stack, self.log.is_new)
+        self.sync()
+        self.log.flush()
+
+    def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading) -> None:
+        def ids(parameters: Any) -> int:
+            return self.leaves.set_of(
+                leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf
+            )
+
+        checked = reading.movable() if self._has_settled_rate(optimizer, trainer) else []
+        stalled = [
+            parameter
+            for parameter, sample in checked
+            if probes.are_equal(sample, probes.sample(parameter))
+            and probes.magnitude(probes.extremes(probes.sample(parameter.grad)))
+        ]
+        is_scaled = (
+            getattr(optimizer, "found_inf", None) is not None
+        )  # a fused step skips overflows by itself
+        sizes = [] if is_scaled else list(zip(reading.readable, reading.sizes))
+        applied = Applied(
+            trainer.id,
+            trainer.stack,
+            reading.at,
+            self.log.at,
+            held=ids(parameter for parameter in reading.parameters if parameter.requires_grad),
+            used=ids(reading.used),
+            checked=ids(parameter for parameter, _ in checked),
+            stalled=ids(stalled),
+            nonfinite=ids(parameter for parameter, size in sizes if probes.is_nonfinite(size)),
+            zero=ids(parameter for parameter, size in sizes if size == 0),
+        )
+        self.log.at += 1
+        self.log.add(
+            applied,
+            (
+                trainer.stack,
+                bool(applied.used),
+                *map(bool, (applied.stalled, applied.nonfinite, applied.zero)),
+            ),
+        )
+
+    @staticmethod
+    def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:
+        """A rate of zero stalls on purpose, and one that is warming up will not stall for long."""
+        rates = [group.get("lr") for group in optimizer.param_groups]
+        earlier, trainer.rates = (
+            trainer.rates,
+            tuple(rate if isinstance(rate, float | int) else 0 for rate in rates),
+        )
+        return bool(earlier) and all(0 < rate <= before for rate, before in zip(trainer.rates, earlier))

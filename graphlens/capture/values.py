@@ -1,0 +1,171 @@
+"""Gives each tensor that comes from something trainable the id of the op that made its value."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from graphlens.capture import internals
+from graphlens.capture.internals import AccumulateGrad, Node
+from graphlens.capture.leaves import KnownLeaf, Leaves
+from graphlens.capture.lifetimes import Lifetimes, Tag
+from graphlens.capture.log import Log
+from graphlens.capture.memory import Memories
+from graphlens.capture.saved import held_by, is_parameter_storage, storage_of
+from graphlens.capture.tables import SideTable
+from graphlens.trace.records import Op, OpFlag
+
+MOST_UNTRACED_NODES = 20_000
+UNCHECKED_SLOTS = ("running_mean", "running_var")
+
+
+@dataclass(slots=True)
+class Value:
+    op: int
+    flows: bool
+    """Whether gradient can flow into it."""
+    requires_grad: bool
+    """What the tensor said at the time. A view made under no_grad says yes, although none flows."""
+    leaf: KnownLeaf | None = None
+    """The leaf whose values, or whose gradient, the tensor is a handle on."""
+    of_gradient: bool = False
+
+
+class Context(threading.local):
+    """Where a thread is."""
+
+    call = 0
+    module: nn.Module | None = None
+    module_id = 0
+    switch = 0
+    function_inputs: list[Tensor] | None = None
+    """Inside a custom Function's forward: the tracked tensors that it has used."""
+
+
+def shape_of(tensor: Tensor) -> tuple[int, ...]:
+    return () if tensor.is_nested else tuple(tensor.shape)
+
+
+class Values:
+    def __init__(self, log: Log, leaves: Leaves, memories: Memories, lifetimes: Lifetimes) -> None:
+        self.log = log
+        self.leaves = leaves
+        self.memories = memories
+        self.lifetimes = lifetimes
+        self.table = SideTable[Value]()
+        self.context = Context()
+        self.first_node = 0
+        """The sequence number at which this window opened."""
+
+    def restart(self) -> None:
+        self.table.clear()
+        self.first_node = internals.next_sequence_number()
+
+    def emit(
+        self, name: str, stack: int, args: Any, flags: int, shape: tuple[int, ...] = (), leaf: int = 0
+    ) -> Op:
+        log = self.log
+        op = Op(log.at, name, stack, tuple(args), flags, shape, self.context.call, leaf=leaf)
+        log.at += 1
+        log.schedule.ops += 1
+        log.add(
+            op,
+            None
+            if flags & (OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER)
+            else (name, stack, flags, len(op.args)),
+        )
+        return op
+
+    def assign(self, tensor: Tensor, op: Op, like: Value | None = None) -> Value:
+        value = Value(op.id, bool(op.flags & OpFlag.GRAD), tensor.requires_grad)
+        if like:
+            value.leaf, value.of_gradient = like.leaf, like.of_gradient
+        return self.table.set(tensor, value)
+
+    def is_tracked(self, tensor: Tensor) -> bool:
+        if tensor.requires_grad or self.table.get(tensor):
+            return True
+        memory = self.memories.find(tensor)
+        return memory is not None and memory.write >= self.log.floor
+
+    def read(self, tensor: Tensor, stack: int) -> Value | None:
+        """None for a tensor that owes nothing to a trainable one."""
+        value = self.table.get(tensor)
+        if tensor.requires_grad and not (value and value.requires_grad):
+            value = self._meet(tensor, stack, value)
+        elif value and value.requires_grad and not tensor.requires_grad:
+            self.table.pop(tensor)  # frozen since
+            value = None
+        memory = self.memories.find(tensor)
+        if memory is None or memory.write < self.log.floor or (value and value.op >= memory.write):
+            return value
+        if value and value.flows and value.leaf:
+            return self.leaf(tensor, stack, memory.write)
+        flows = bool(value and value.flows)
+        write = memory.write if flows and self.lifetimes.ops.get(memory.write) else -memory.write
+        own = [value.op if flows else -value.op] if value else []
+        merged = self.emit("written", stack, [*own, write], OpFlag.LINK | flows, shape_of(tensor))
+        return self.assign(tensor, merged, value)
+
+    def leaf(self, tensor: Tensor, stack: int, origin: int = 0) -> Value:
+        known = self.leaves.of(tensor, stack, self.context.module)
+        flags = OpFlag.LEAF | OpFlag.GRAD
+        op = self.emit("leaf", stack, [-origin] if origin else [], flags, shape_of(tensor), known.record.id)
+        return self.table.set(tensor, Value(op.id, True, True, known))
+
+    def _meet(self, tensor: Tensor, stack: int, earlier: Value | None) -> Value | None:
+        """A tensor that requires a gradient, and that no traced op made so."""
+        base = internals.view_base(tensor)
+        if base is not None and base.requires_grad:  # asking a view for its node may build one, or raise
+            origin = self.read(base, stack)
+            link = self.emit("view", stack, [origin.op] if origin else [], OpFlag.LINK | OpFlag.GRAD)
+            return self.assign(tensor, link)
+        if tensor.grad_fn is None:
+            return self.leaf(tensor, stack, earlier.op if earlier else 0)
+        is_earlier = internals.sequence_number(tensor.grad_fn) < self.first_node
+        return self.adopt(
+            tensor, type(tensor.grad_fn).__name__, stack, OpFlag.OPAQUE | OpFlag.EARLIER * is_earlier
+        )
+
+    def adopt(self, tensor: Tensor, name: str, stack: int, flags: int, leaf: int = 0) -> Value:
+        """Makes one op of the nodes behind a tensor that no traced op made, such as a compiled region's."""
+        args: dict[int, None] = {}
+        nodes, seen = [], {tensor.grad_fn}
+        pending: list[Node] = [tensor.grad_fn]
+        for node in pending:
+            tag = self.lifetimes.tag_of(node)
+            if type(node) is AccumulateGrad:
+                value = self.read(node.variable, stack)
+                args.update({value.op: None} if value else {})
+            elif tag and tag.op >= self.log.floor:
+                args[tag.op] = None
+            elif len(seen) < MOST_UNTRACED_NODES:
+                nodes += [] if tag else [node]
+                inputs = [
+                    child for child, _ in node.next_functions if child is not None and child not in seen
+                ]
+                seen.update(inputs)
+                pending += inputs
+        op = self.emit(name, stack, args, flags | OpFlag.GRAD, shape_of(tensor), leaf)
+        if nodes and not flags & OpFlag.EARLIER:
+            self.tag(op, nodes)
+        return self.assign(tensor, op)
+
+    def tag(self, op: Op, nodes: list[Node]) -> None:
+        """Ties nodes to the op that made them, and notes what they saved."""
+        tag = Tag(op.id, op.name, op.stack, self.context.module_id)
+        self.lifetimes.tag(nodes, tag)
+        sizes: dict[int, int] = {}
+        for node in nodes:
+            for slot, tensor, packed in held_by(node):
+                storage = None if tensor is None else storage_of(tensor)
+                if tensor is None or storage is None:
+                    continue
+                memory = self.memories.at(storage)
+                if not is_parameter_storage(storage, tensor, self.leaves.storages.entries):
+                    sizes[memory.id] = storage.nbytes()
+                is_checked = not packed and slot not in UNCHECKED_SLOTS
+                if is_checked and (saver := self.memories.save(op.id, tensor, memory)):
+                    tag.savers.append(saver)
+        op.nodes, op.saved = len(nodes), tuple(sizes.items())

@@ -1,0 +1,125 @@
+"""What the user's variables lead to. Nothing here runs a property or any other code of theirs."""
+
+import collections
+import itertools
+import sys
+from collections.abc import Callable, Iterator
+from inspect import CO_OPTIMIZED
+from types import FrameType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from torch import Tensor, nn
+
+from graphlens.capture import internals
+
+ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
+SEQUENCES = (list, tuple, collections.deque, set)
+ITEMS_AT_EACH_END = 24
+
+
+class Found(NamedTuple):
+    path: tuple[str, ...]
+    """Such as ("history", "['loss']", "[3]")."""
+    value: Any
+
+
+def variables_of(frame: FrameType) -> list[Found]:
+    variables = dict(frame.f_locals)
+    code = frame.f_code
+    uses_locals = sys.gettrace() or not {"locals", "vars", "exec", "eval"}.isdisjoint(code.co_names)
+    if sys.version_info < (3, 13) and code.co_flags & CO_OPTIMIZED and not uses_locals:
+        frame.f_locals.clear()  # the snapshot that we caused would keep every local alive
+    return _named(variables)
+
+
+def _named(namespace: dict[Any, Any]) -> list[Found]:
+    plain = [(name, value) for name, value in list(namespace.items()) if str(name).isidentifier()]
+    return [Found((name,), value) for name, value in plain if not name.startswith("__")]
+
+
+def variables_in(frames: list[FrameType]) -> list[Found]:
+    found = [variable for frame in frames for variable in variables_of(frame)]
+    for namespace in {id(frame.f_globals): frame.f_globals for frame in frames}.values():
+        found += _named(namespace)
+    return found
+
+
+def attributes(value: object) -> dict[str, Any]:
+    try:
+        found = dict(object.__getattribute__(value, "__dict__"))
+    except (AttributeError, TypeError):
+        found = {}
+    for name in vars(type(value)).get("__slots__", ()):
+        try:
+            found[name] = object.__getattribute__(value, name)
+        except AttributeError:
+            continue
+    if issubclass(type(value), nn.Module):
+        for table in ("_parameters", "_buffers", "_modules"):
+            found |= dict(found.pop(table, {}).items())
+    return found
+
+
+def _ends(items: Any, size: int) -> Iterator[Any]:
+    """The first and the last items of a long collection."""
+    if size <= 2 * ITEMS_AT_EACH_END:
+        return iter(list(items))
+    return itertools.chain(
+        list(itertools.islice(items, ITEMS_AT_EACH_END)), collections.deque(items, ITEMS_AT_EACH_END)
+    )
+
+
+def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
+    kind = type(value)
+    if issubclass(kind, dict):
+        for key, item in _ends(iter(dict.items(value)), dict.__len__(value)):
+            yield f"[{key!r}]" if type(key) in ATOMS else "[0]", item
+    elif base := next((base for base in SEQUENCES if issubclass(kind, base)), None):
+        for position, item in _ends(enumerate(base.__iter__(value)), base.__len__(value)):
+            yield f"[{position}]", item
+    elif kind is MethodType:
+        yield ".__self__", value.__self__
+    elif kind is FunctionType:
+        if is_user(value.__code__.co_filename):
+            yield from _enclosed(value)
+    elif issubclass(kind, ModuleType | type):
+        home = (
+            value
+            if issubclass(kind, ModuleType)
+            else sys.modules.get(type.__getattribute__(value, "__module__"))
+        )
+        if is_user(str(attributes(home).get("__file__") or "<built-in>")):
+            yield from ((f".{name}", item) for (name,), item in _named(dict(vars(value))))
+    else:
+        yield from ((f".{name}", item) for name, item in attributes(value).items())
+        if issubclass(kind, Tensor) and internals.view_base(value) is None and value.is_leaf:
+            yield ".grad", value.grad
+
+
+def _enclosed(function: FunctionType) -> Iterator[tuple[str, Any]]:
+    """Its defaults and the variables that it closes over, which a path shows as <name>."""
+    code = function.__code__
+    yield from zip(
+        (f"<{name}>" for name in code.co_varnames[: code.co_argcount][::-1]),
+        (function.__defaults__ or ())[::-1],
+    )
+    for name, cell in zip(code.co_freevars, function.__closure__ or ()):
+        try:
+            yield f"<{name}>", cell.cell_contents
+        except ValueError:  # not yet bound
+            continue
+
+
+def reachable(
+    roots: list[Found], expand: Callable[[Found], bool], is_user: Callable[[str], bool], limit: int
+) -> Iterator[Found]:
+    """Each object once, by its shortest path."""
+    seen: set[int] = set()
+    pending = list(roots)
+    for found in pending:
+        if type(found.value) in ATOMS or id(found.value) in seen:
+            continue
+        seen.add(id(found.value))
+        yield found
+        if len(pending) < limit and expand(found):
+            pending += [Found((*found.path, step), item) for step, item in members(found.value, is_user)]

@@ -1,0 +1,78 @@
+"""The walk over `grad_fn.next_functions`, which every step gets."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from graphlens.capture.internals import AccumulateGrad, Node, sequence_number
+
+
+@dataclass(slots=True)
+class Walk:
+    """A graph in breadth-first order. It keeps the graph alive, so drop it soon."""
+
+    nodes: list[Node]
+    edges: list[int]
+    """For each node in turn, the indices of its inputs and then -1."""
+    roots: int
+    complete: bool
+
+    def inputs(self) -> Iterator[list[int]]:
+        """Each node's inputs."""
+        inputs: list[int] = []
+        for edge in self.edges:
+            if edge < 0:
+                yield inputs
+                inputs = []
+            else:
+                inputs.append(edge)
+
+    def signature(self) -> int:
+        """Equal, within one process, for graphs of the same structure."""
+        return hash((tuple(map(type, self.nodes)), tuple(self.edges)))
+
+
+def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
+    """Of the nodes made before sequence number `floor`, only the first `budget` are followed."""
+    index = {node: position for position, node in enumerate(dict.fromkeys(roots))}
+    nodes = list(index)
+    count = root_count = len(nodes)
+    edges: list[int] = []
+    place, add_node, add_edge = index.setdefault, nodes.append, edges.append
+    for node in nodes:
+        if not floor or sequence_number(node) >= floor or (budget := budget - 1) >= 0:
+            for child, _ in node.next_functions:
+                if child is not None:
+                    position = place(child, count)
+                    if position == count:
+                        add_node(child)
+                        count += 1
+                    add_edge(position)
+        add_edge(-1)
+    return Walk(nodes, edges, root_count, complete=budget >= 0)
+
+
+def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:
+    """The nodes behind `roots` that were made at sequence number `start` or later."""
+    found = {}
+    pending = list(roots)
+    for node in pending:
+        is_new = node is not None and type(node) is not AccumulateGrad and sequence_number(node) >= start
+        if is_new and node not in found:
+            found[node] = None
+            pending += [child for child, _ in node.next_functions]
+    return list(found)
+
+
+def leading_to(graph: Walk, targets: Iterable[int]) -> set[int]:
+    """The nodes that a pass has to run to give `targets` their gradient."""
+    users: list[list[int]] = [[] for _ in graph.nodes]
+    for position, inputs in enumerate(graph.inputs()):
+        for child in inputs:
+            users[child].append(position)
+    needed: set[int] = set()
+    pending = list(targets)
+    for position in pending:
+        fresh = set(users[position]) - needed
+        needed |= fresh
+        pending += fresh
+    return needed

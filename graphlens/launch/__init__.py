@@ -1,0 +1,1 @@
+"""Starts the user's process, and outlives it."""

@@ -1,0 +1,91 @@
+"""Runs the rules on a run, and leaves one finding for each cause."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+
+from graphlens.analysis.places import Location
+from graphlens.analysis.process import Process
+from graphlens.analysis.run import Run
+from graphlens.rules import all_rules, rule_named
+from graphlens.rules.finding import Finding, Related, Severity
+
+COMMENT = re.compile(r"#\s*graphlens:\s*ignore(?:\[([^\]]*)\])?")
+
+
+@dataclass
+class Selection:
+    select: list[str] = field(default_factory=list)
+    ignore: list[str] = field(default_factory=list)
+    per_file_ignores: dict[str, list[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for names in (self.select, self.ignore, *self.per_file_ignores.values()):
+            for name in names:
+                rule_named(name)
+
+    def keeps(self, finding: Finding) -> bool:
+        file = finding.location.file if finding.location else ""
+        ignored = [
+            rule
+            for pattern, rules in self.per_file_ignores.items()
+            if _matches(file, pattern)
+            for rule in rules
+        ]
+        locations = [finding.location, *(related.location for related in finding.related)]
+        return finding.rule not in (*self.ignore, *ignored) and not any(
+            _ignores(each, finding.rule) for each in locations
+        )
+
+
+def _matches(file: str, pattern: str) -> bool:
+    return fnmatch(file, pattern) or fnmatch(file, f"*/{pattern}")
+
+
+def _ignores(location: Location | None, rule: str) -> bool:
+    comments = filter(None, map(COMMENT.search, location.source if location else ()))
+    return any(comment[1] is None or rule in re.split(r"[\s,]+", comment[1]) for comment in comments)
+
+
+def find_all(run: Run, selection: Selection | None = None) -> list[Finding]:
+    """Errors first. What several ranks find is one finding."""
+    selection = selection or Selection()
+    merged: dict[tuple[str, Location | None, Severity], Finding] = {}
+    for process in run.processes:
+        found = list(_check(process, selection))
+        for finding in [each for each in found if not _explain_by_cause(each, found)]:
+            if selection.keeps(finding):
+                ranks = merged.setdefault((finding.rule, finding.location, finding.severity), finding).ranks
+                ranks += [process.rank] * (process.rank not in ranks)
+    return sorted(
+        merged.values(),
+        key=lambda each: (each.severity.rank, each.crash is None, each.location or Location("", 0)),
+    )
+
+
+def _check(process: Process, selection: Selection) -> Iterator[Finding]:
+    for rule in all_rules().values():
+        for finding in rule.check(process) if rule.name in selection.select or not selection.select else ():
+            was_caught = finding.crash is not None and not process.is_fatal(finding.crash)
+            finding.rule = rule.name
+            finding.severity = Severity.NOTE if finding.is_minor or was_caught else rule.severity
+            if finding.crash and not was_caught:
+                finding.severity = Severity.ERROR
+            if library := process.places.in_library(finding.stack):
+                finding.related.insert(0, Related(library, "inside this library call"))
+            finding.related = [each for each in dict.fromkeys(finding.related) if each.location]
+            yield finding
+
+
+def _explain_by_cause(symptom: Finding, findings: list[Finding]) -> bool:
+    """Whether another finding is the cause of this one. If so, that one takes over the mention of a crash."""
+    causes = all_rules()[symptom.rule].hidden_by
+    for cause in findings:
+        is_candidate = cause.rule in causes or ("*" in causes and cause.rule != symptom.rule)
+        if is_candidate and cause.severity != Severity.NOTE and cause.subjects & symptom.subjects:
+            if symptom.crash and not cause.crash:
+                cause.crash = symptom.crash
+                cause.related += symptom.related[-1:]
+            return True
+    return False

@@ -1,0 +1,139 @@
+"""An update uses a gradient that is NaN or infinite.
+
+One such update ruins the weights for good, and from then on everything is NaN. graphlens blames the forward
+line of the op whose backward first yields it or, where the loss itself is NaN, of the op that first made one.
+
+It stays quiet for the steps that `GradScaler` skips.
+
+```diff
+ points = nn.Parameter(torch.randn(16, 2))
+ optimizer = torch.optim.SGD([points], lr=0.01)
+
+ for _ in range(20):
+     squares = (points[:, None] - points[None]).square().sum(-1)
+-    distances = squares.sqrt()  # <-
++    distances = (squares + 1e-12).sqrt()
+     optimizer.zero_grad()
+     (distances - 1).square().mean().backward()
+     optimizer.step()
+```
+"""
+
+from collections.abc import Iterator
+
+from graphlens.analysis.flow import Flow
+from graphlens.analysis.graphs import forward_name, inputs_first, op_name, similar_graph, stack_of_node
+from graphlens.analysis.process import LeafMask, Process, mask_of, union
+from graphlens.analysis.training import Training
+from graphlens.rules.finding import Finding, Related, Severity
+from graphlens.rules.phrases import how_to_trace
+from graphlens.trace.naming import node_stem
+from graphlens.trace.records import Graph, NonFinite, Step, StepFlag
+
+SEVERITY = Severity.ERROR
+SINGULAR = frozenset(
+    (
+        "Sqrt",
+        "Rsqrt",
+        "Log",
+        "Log2",
+        "Log10",
+        "Log1P",
+        "Acos",
+        "Asin",
+        "Atanh",
+        "Acosh",
+        "Div",
+        "Reciprocal",
+        "Atan2",
+        "Std",
+    )
+)
+FIX = "keep its input away from where it, or its derivative, is undefined: add an epsilon, clamp, or mask before the op."
+
+
+def check(process: Process) -> Iterator[Finding]:
+    records = {each.step: each for each in process.all(NonFinite)}
+    evidence = list(_evidence(process, records))
+    if not evidence:
+        return
+    steps, leaves = min(evidence, key=lambda found: found[0][-1])
+    names, amount = process.describe(leaves)
+    message = f"the gradient of {names} is NaN or infinite ({amount}, from step {steps[-1]})"
+    for step in filter(None, map(process.step_at.get, steps)):
+        if step.index in records and (culprit := _culprit(process, step, records[step.index], leaves)):
+            stack, label = culprit
+            related = [Related(process.places.of(step.stack), "backward passes it on")]
+            yield Finding(message, process.places.of(stack), label, FIX, related, step.index, stack=stack)
+            return
+    yield _unobserved(process, process.step_at.get(steps[-1], process.steps[0]), leaves, message)
+
+
+def _evidence(process: Process, records: dict[int, NonFinite]) -> Iterator[tuple[list[int], LeafMask]]:
+    """Steps whose gradients went into an update although they were not finite."""
+    training = process.ask(Training)
+    for use in training.uses:
+        if use.applied and use.applied.nonfinite and use.steps:
+            yield sorted(use.steps), process.leaf_sets[use.applied.nonfinite]
+    for record in records.values():
+        spoiled = mask_of(record.spoiled) & training.learning
+        if spoiled and record.step > 1:
+            yield list(range(max(record.step - len(process.series), 1), record.step)), spoiled
+        elif (step := process.step_at.get(record.step)) and step.flags & StepFlag.NONFINITE_LOSS:
+            later = process.series[step.stack][-1]
+            stays = later.index > step.index and later.flags & StepFlag.NONFINITE_LOSS
+            if stays and record.backward and training.has_update_between(step.index, step.index + 1):
+                yield [step.index], process.reached_by(step) & training.learning
+
+
+def _culprit(process: Process, step: Step, record: NonFinite, leaves: LeafMask) -> tuple[int, str] | None:
+    if record.forward and step.index in process.passes:
+        behind = {op.id for op in process.ask(Flow).behind(process.passes[step.index].roots, values=True)}
+        if op := next((process.ops[op] for op in record.forward if op in behind), None):
+            return op.stack, f"{op_name(op.name)} is the first to make a value that is not finite"
+    graph = similar_graph(process, step)
+    if graph is None:
+        return None
+    if stack := stack_of_node(process, step, record.forward_node):
+        return stack, "a NaN first shows here"
+    reach = _leaves_behind(graph)
+    for position in record.backward:
+        if reach[position] & leaves and (stack := stack_of_node(process, step, position)):
+            return stack, f"the backward of {forward_name(graph.nodes[position])} is the first to yield it"
+    return None
+
+
+def _leaves_behind(graph: Graph) -> list[LeafMask]:
+    reach = [0] * len(graph.nodes)
+    for position in inputs_first(graph):
+        node = graph.nodes[position]
+        reach[position] = mask_of([node.leaf]) | union(reach[child] for child in node.inputs)
+    return reach
+
+
+def _unobserved(process: Process, step: Step, leaves: LeafMask, message: str) -> Finding:
+    """All that is known is which leaves were spoiled, and which risky ops lead to just those."""
+    graph = similar_graph(process, step)
+    suspects = {}
+    for node, reach in zip(graph.nodes, _leaves_behind(graph)) if graph else ():
+        if node_stem(node.kind) in SINGULAR and node.stack and reach and not reach & ~leaves:
+            suspects[process.places.of(node.stack)] = node
+    related = [
+        Related(location, f"{forward_name(node)} can yield one")
+        for location, node in list(suspects.items())[:4]
+    ]
+    fix = FIX if step.index in process.passes else how_to_trace(process, step.index, step.index + 1)
+    if len(suspects) == 1:
+        ((location, node),) = suspects.items()
+        return Finding(
+            message,
+            location,
+            f"{forward_name(node)} is the likely source",
+            fix,
+            [],
+            step.index,
+            stack=node.stack,
+        )
+    return Finding(
+        message, process.places.of(step.stack), f"it arose in step {step.index}", fix, related, step.index
+    )

@@ -1,0 +1,94 @@
+"""Updates keep using gradients that earlier updates have used, or gradients are cleared before any update.
+
+`backward()` adds to `.grad`. Without a `zero_grad()` each update follows the sum of all gradients so far.
+With one in the wrong place, the gradients that were meant for the update are lost.
+
+It stays quiet for accumulation, for the by-products that GANs, SAC, SAM and FGSM discard, and for
+gradients that are copied before they are cleared.
+
+```diff
+ model = nn.Linear(8, 1)
+ optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+
+ for _ in range(20):
++    optimizer.zero_grad()
+     model(torch.randn(64, 8)).square().mean().backward()
+     optimizer.step()  # <-
+```
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from graphlens.analysis.process import LeafMask, Process, union
+from graphlens.analysis.training import Training, Use
+from graphlens.rules.finding import Finding, Related, Severity
+from graphlens.trace.records import StepFlag
+
+SEVERITY = Severity.ERROR
+FEWEST_TIMES = 2
+LEAST_SHARE = 0.4
+
+
+def check(process: Process) -> Iterator[Finding]:
+    yield from _used_again(process)
+    yield from _cleared_too_soon(process)
+
+
+def _used_again(process: Process) -> Iterator[Finding]:
+    sites: dict[tuple[int, int], list[Use]] = defaultdict(list)
+    for use in process.ask(Training).uses:
+        if use.stale or (use.stack, use.held) in sites:
+            sites[use.stack, use.held].append(use)
+    for (stack, _), uses in sites.items():
+        stale = [use for use in uses if use.stale]
+        if len(stale) >= max(FEWEST_TIMES, LEAST_SHARE * len(uses)):
+            names, amount = process.describe(
+                union(use.stale for found in sites.values() for use in found if use.stack == stack)
+            )
+            step = max(stale[0].steps, default=0)
+            backward = process.places.of(process.step_at[step].stack if step else 0)
+            yield Finding(
+                f"the gradients of {names} are not cleared between updates ({amount}, {len(stale)} of {len(uses)} traced updates)",
+                process.places.of(stack),
+                "this uses gradients that it has used before",
+                "call zero_grad() after each update."
+                if uses[0].applied
+                else "set .grad to None after each update.",
+                [Related(backward, "this adds to them")],
+                step,
+            )
+            return
+
+
+def _cleared_too_soon(process: Process) -> Iterator[Finding]:
+    training = process.ask(Training)
+    for steps in process.series.values():
+        fates = [
+            step.index for step in steps if step.index in training.fates and step.flags & StepFlag.ACCUMULATES
+        ]
+        lost = {step: leaves for step in fates if (leaves := _lost(training, step))}
+        since = [step for step in fates if lost and step >= min(lost)]
+        if len(lost) >= max(FEWEST_TIMES, LEAST_SHARE * len(since)) and not _is_read_by_hooks(process):
+            step, leaves = next(iter(lost.items()))
+            names, amount = process.describe(leaves)
+            yield Finding(
+                f"the gradients of {names} are cleared before any update uses them ({amount}, {len(lost)} of {len(since)} traced steps)",
+                process.places.of(training.fates[step].cleared_at),
+                "cleared here",
+                "clear them only after the update, or before the first backward pass that is meant for it.",
+                [Related(process.places.of(steps[0].stack), "computed here")],
+                step,
+            )
+
+
+def _lost(training: Training, step: int) -> LeafMask:
+    fate = training.fates[step]
+    if update := training.before_empty_update.get(step):
+        return fate.cleared & update.held
+    served_a_purpose = fate.used or fate.looked_at or fate.waiting & training.learning
+    return 0 if served_a_purpose else fate.cleared & training.learning
+
+
+def _is_read_by_hooks(process: Process) -> bool:
+    return any(op.name == "BackwardHookFunction.apply" for op in process.ops.values())
