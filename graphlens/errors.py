@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+DEBUG_VARIABLE = "GRAPHLENS_DEBUG"
+"""If set, graphlens shows its own failures instead of stepping around them."""
+
 
 class InputError(Exception):
     """Shown as one line, with exit code 2."""

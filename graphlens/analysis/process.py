@@ -5,6 +5,7 @@ import functools
 import math
 import operator
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -154,10 +155,7 @@ class Process:
         return words.listed(self.names_for(mask)), amount
 
     def trace_command(self, first: int, last: int) -> str:
-        arguments = (
-            self.launch.command[1:] if "python" in self.launch.command[0] else ["--", *self.launch.command]
-        )
-        return f"graphlens run --trace {max(first, 1)}:{last} {' '.join(arguments)}".strip()
+        return f"graphlens run --trace {max(first, 1)}:{last} {shlex.join(self.launch.arguments)}".strip()
 
 
 def prefixes(name: str) -> list[str]:

@@ -33,6 +33,9 @@ class Growth:
         self.log = log
         self.stacks = stacks
         self.lifetimes = lifetimes
+        self.restart()
+
+    def restart(self) -> None:
         self.early_steps, self.certain_steps = Rise(2), Rise(4)
         self.early_ops, self.certain_ops = Rise(3), Rise(5)
 

@@ -48,6 +48,7 @@ class Hooks:
         self.compiled_calls = 0
         self.has_compiled = False
         self.installed = False
+        self.blind_checks: dict[object, Callable[..., bool]] = {}
         self.undo: list[Callable[[], object]] = []
         self.always, self.eager, self.tracing = Patches(), Patches(), Patches()
         self.call_watch = CallWatch(self.guard, recorder.calls)
@@ -70,12 +71,11 @@ class Hooks:
         self._wrap(self.always, threading.Thread, internals.THREAD_BODY, self._observe_thread)
 
     def _patch_while_tracing(self) -> None:
-        blind: dict[Any, Any] = {}
+        blind = self.blind_checks
         for owner, name in internals.override_checks():
             check = getattr(owner, name)
             if check not in blind:
                 blind[check] = blind_to_our_mode(check)
-                self.undo.append(internals.script_override_check(blind[check]))
             self.tracing.add(owner, name, blind[check])
 
         def as_op(name: str, skip: int = 0) -> Observer:
@@ -121,6 +121,7 @@ class Hooks:
         Hooks.current = self
         self.installed = self.seat.allowed = True
         self.always.set(True)
+        self.undo += map(internals.script_override_check, self.blind_checks.values())
         self.undo.append(ImportWatch(internals.DYNAMO, self._follow_compiled_calls).cancel)
         self.sync()
 

@@ -26,6 +26,7 @@ from graphlens.capture.steps import Steps
 from graphlens.capture.tape import Tape
 from graphlens.capture.updates import Updates
 from graphlens.capture.values import Values
+from graphlens.errors import DEBUG_VARIABLE
 from graphlens.trace.records import FORMAT, End, Gap, Header
 from graphlens.trace.settings import Settings
 from graphlens.trace.writer import Writer
@@ -80,15 +81,17 @@ class Recorder:
         self.schedule.tracing = False
         self.hooks.uninstall()
 
-    def conclude(self, error: BaseException | None, stopped: bool = False) -> None:
+    def take_stock(self, error: BaseException | None) -> None:
         if error:
             self.tape.crashes.uncaught(error)
         self.schedule.routine = False
         self.growth.census()
         self.tape.aliases.report_piles(tensors_too=self.has_paused)
-        self.lifetimes.steps.bury()
         self.log.commit()
-        self.writer.add(End(len(self.lifetimes.steps.living), stopped, raised=error is not None))
+
+    def conclude(self, error: BaseException | None, stopped: bool = False) -> None:
+        self.take_stock(error)
+        self.writer.add(End(stopped, raised=error is not None))
         if self.writer.started or self.lifetimes.has_tagged or not self.writer.stem:
             self.writer.flush()
 
@@ -126,7 +129,7 @@ class Recorder:
         cause = f"{type(error).__name__} at {Path(place.filename).name}:{place.lineno}"
         is_final = self.failures >= MOST_FAILURES or self.writer.failed
         missed = "nothing after that was recorded" if is_final else "part of that step is missing"
-        if os.environ.get("GRAPHLENS_DEBUG"):
+        if os.environ.get(DEBUG_VARIABLE):
             traceback.print_exception(error, file=sys.stderr)
         try:
             self.writer.add(Gap(f"graphlens failed near step {self.schedule.step} ({cause}); {missed}."))

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import secrets
 import socket
 import subprocess
 import threading
@@ -17,7 +16,7 @@ import psutil
 from graphlens.errors import InputError
 from graphlens.launch import folder as folders
 from graphlens.launch.signals import Relay
-from graphlens.trace.runs import SAW_TORCH, STOPPED, TRACE, Launch
+from graphlens.trace.runs import SAW_TORCH, STOPPED, TRACE, Launch, new_token
 from graphlens.trace.settings import FOREVER, VARIABLE, Settings
 
 BOOT = Path(__file__).with_name("boot")
@@ -29,8 +28,9 @@ GRACE_SECONDS = 10
 @dataclass
 class Job:
     command: list[str]
-    label: list[str]
-    """The command without the script's own arguments."""
+    arguments: list[str]
+    """The command as it was given to `run`."""
+    name: str
     out: Path | None = None
     steps: int = FOREVER
     trace: tuple[int, int] | None = None
@@ -42,11 +42,11 @@ class Job:
 class Supervisor:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.token = secrets.token_hex(4)
+        self.token = new_token()
         self.launch = Launch(
-            job.label, os.getcwd(), socket.gethostname(), pid=os.getpid(), packages=job.packages
+            job.arguments, os.getcwd(), socket.gethostname(), pid=os.getpid(), packages=job.packages
         )
-        self.folder = folders.prepare(job.out, Path(job.label[-1]).stem, self.launch, self.token)
+        self.folder = folders.prepare(job.out, job.name, self.launch, self.token)
         settings = Settings(str(self.folder.resolve()), self.token, job.steps, job.trace, tuple(job.packages))
         self.settings = msgspec.json.encode(settings).decode()
         self.first_stop: float | None = None

@@ -9,7 +9,7 @@ from functools import cache
 from graphlens.analysis.process import Process
 from graphlens.errors import unknown
 from graphlens.rules.finding import Finding, Severity
-from graphlens.rules.pages import Page
+from graphlens.rules.pages import BLAME, Page
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,11 @@ class Rule:
     check: Callable[[Process], Iterable[Finding]]
     hidden_by: tuple[str, ...]
     """The rules for causes of which this one may be a symptom. "*" stands for all."""
+
+    @property
+    def manual(self) -> str:
+        key = f"Lines with `-` are the fault and lines with `+` mend it. `{BLAME.strip()}` marks the line that is blamed."
+        return f"# {self.name} ({self.severity})\n\n" + self.page.text.replace("```diff", f"{key}\n\n```diff")
 
 
 @cache

@@ -1,5 +1,6 @@
 """Runs the rules on a run, and leaves one finding for each cause."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,7 +9,8 @@ from fnmatch import fnmatch
 from graphlens.analysis.places import Location
 from graphlens.analysis.process import Process
 from graphlens.analysis.run import Run
-from graphlens.rules import all_rules, rule_named
+from graphlens.errors import DEBUG_VARIABLE
+from graphlens.rules import Rule, all_rules, rule_named
 from graphlens.rules.finding import Finding, Related, Severity
 
 COMMENT = re.compile(r"#\s*graphlens:\s*ignore(?:\[([^\]]*)\])?")
@@ -53,7 +55,7 @@ def find_all(run: Run, selection: Selection | None = None) -> list[Finding]:
     selection = selection or Selection()
     merged: dict[tuple[str, Location | None, Severity], Finding] = {}
     for process in run.processes:
-        found = list(_check(process, selection))
+        found = list(_check(run, process, selection))
         for finding in [each for each in found if not _explain_by_cause(each, found)]:
             if selection.keeps(finding):
                 ranks = merged.setdefault((finding.rule, finding.location, finding.severity), finding).ranks
@@ -64,18 +66,27 @@ def find_all(run: Run, selection: Selection | None = None) -> list[Finding]:
     )
 
 
-def _check(process: Process, selection: Selection) -> Iterator[Finding]:
-    for rule in all_rules().values():
-        for finding in rule.check(process) if rule.name in selection.select or not selection.select else ():
-            was_caught = finding.crash is not None and not process.is_fatal(finding.crash)
-            finding.rule = rule.name
-            finding.severity = Severity.NOTE if finding.is_minor or was_caught else rule.severity
-            if finding.crash and not was_caught:
-                finding.severity = Severity.ERROR
+def _check(run: Run, process: Process, selection: Selection) -> Iterator[Finding]:
+    for rule in map(rule_named, selection.select or all_rules()):
+        try:
+            found = list(rule.check(process))
+        except Exception as error:  # the other rules' findings are still worth having
+            if os.environ.get(DEBUG_VARIABLE):
+                raise
+            run.gaps.append(f"The rule {rule.name} could not be checked ({type(error).__name__}: {error}).")
+            continue
+        for finding in found:
+            finding.rule, finding.severity = rule.name, _severity(process, rule, finding)
             if library := process.places.in_library(finding.stack):
                 finding.related.insert(0, Related(library, "inside this library call"))
             finding.related = [each for each in dict.fromkeys(finding.related) if each.location]
             yield finding
+
+
+def _severity(process: Process, rule: Rule, finding: Finding) -> Severity:
+    if finding.crash:
+        return Severity.ERROR if process.is_fatal(finding.crash) else Severity.NOTE
+    return Severity.NOTE if finding.is_minor else rule.severity
 
 
 def _explain_by_cause(symptom: Finding, findings: list[Finding]) -> bool:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from graphlens.analysis.flow import Cut
 from graphlens.analysis.places import Location
-from graphlens.trace.records import Crash
+from graphlens.analysis.process import LeafMask
+from graphlens.trace.records import Crash, Op
 
 
 class Severity(StrEnum):
@@ -42,6 +43,10 @@ class Finding:
     stack: int = field(default=0, repr=False)
     """Of the blamed op, which pictures mark."""
     cuts: list[Cut] = field(default_factory=list, repr=False)
+    leaves: LeafMask = field(default=0, repr=False)
+    ops: list[Op] = field(default_factory=list, repr=False)
+    """A graph to draw beside the step's."""
+    pile: str = field(default="", repr=False)
     crash: Crash | None = field(default=None, repr=False)
     subjects: set[Hashable] = field(default_factory=set, repr=False)
     """What it is about. A cause hides the symptoms that it shares a subject with."""

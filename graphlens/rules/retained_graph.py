@@ -106,6 +106,18 @@ def _finding(
     traced = [step for step in process.passes if process.step_at[step].alive]
     finding.step = max(traced, key=lambda step: process.step_at[step].alive, default=0)
     finding.subjects = lines_of(ops) | (set() if ops else {"history"})
+    finding.pile = f"{max(excess, pile.graphs if pile else 0):,} finished graphs, still alive"
+    if tip and tip.id not in process.ask(Lifetimes).walks:
+        branch = next((each for each in process.ask(Lifetimes).branches if tip in each.ops), None)
+        finding.ops = sorted(branch.ops, key=lambda op: op.id) if branch else []
+        finding.step = next(
+            (
+                step
+                for step, each in process.passes.items()
+                if set(each.ops) & {arg for op in finding.ops for arg in op.args}
+            ),
+            finding.step,
+        )
     if holder:
         finding.message += f", held by {holder.path}"
         finding.label = "stored here with its history" if holder.stack else "made here"

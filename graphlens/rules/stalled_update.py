@@ -52,4 +52,5 @@ def check(process: Process) -> Iterator[Finding]:
                 "this leaves them unchanged",
                 "keep the weights in float32 and use autocast, or raise the learning rate.",
                 [Related(process.places.of(holding.record.stack), "the optimizer is built here")],
+                leaves=leaves,
             )

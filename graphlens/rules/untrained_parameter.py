@@ -122,6 +122,7 @@ def _left_out(process: Process, leaves: LeafMask, step: int, minor: bool) -> Fin
         "call requires_grad_(False) on them or run them under no_grad.",
         [Related(made if holder else None, "made here"), Related(backward, "backward reaches them")],
         step,
+        leaves=leaves,
         is_minor=minor,
     )
     finding.subjects = {("leaf", leaf) for leaf in leaves_in(leaves)} | {
@@ -138,6 +139,7 @@ def _rebuilt(process: Process, stack: int, made: LeafMask, example: LeafMask, st
         "build them once, before the optimizer, and keep them on the module.",
         [Related(process.places.of(process.step_at[step].stack), "backward reaches them")],
         step,
+        leaves=made,
     )
     finding.subjects = {("leaf", leaf) for leaf in leaves_in(made)}
     return finding
@@ -149,4 +151,4 @@ def _never_stepped(process: Process, leaves: LeafMask) -> Finding:
     names, amount = process.describe(leaves)
     message = f"{names} {verb(names, 'get')} gradients, but the optimizer never steps ({amount}, {words.counted(len(process.steps), 'step')})"
     name = location.target if location and location.target else "optimizer"
-    return Finding(message, location, "built here", f"call {name}.step() after backward.")
+    return Finding(message, location, "built here", f"call {name}.step() after backward.", leaves=leaves)

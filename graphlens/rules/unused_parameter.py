@@ -104,6 +104,6 @@ def _finding(
     finding = Finding(
         message, process.places.of(holding.record.stack), "the optimizer is built here", fix, related
     )
-    finding.crash, finding.is_minor = crash, runs and not crash
+    finding.crash, finding.leaves, finding.is_minor = crash, leaves, runs and not crash
     finding.subjects = {("optimizer", holding.record.id), *(("leaf", leaf) for leaf in leaves_in(leaves))}
     return finding

@@ -68,7 +68,7 @@ def check(process: Process) -> Iterator[Finding]:
             "this builds it",
             "run it under `with torch.no_grad():`.",
             [Related(process.places.caller_of(stack), "called from here")],
-            stack=stack,
+            ops=sorted(branch.ops, key=lambda op: op.id),
             subjects=lines_of(op for each, _ in found[:8] + found[-8:] for op in each.ops),
             is_minor=len(found) < FEWEST_TIMES or size < max(SHARE_OF_A_STEP * usual, NEGLIGIBLE_BYTES),
         )

@@ -219,7 +219,6 @@ class Gap(Record):
 
 
 class End(Record):
-    alive: int
     stopped: bool = False
     """Ended by `--steps`."""
     raised: bool = False

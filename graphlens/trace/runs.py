@@ -1,6 +1,7 @@
 """Run folders: how their files are named, where a new one goes, and which is the latest."""
 
 import itertools
+import os
 import re
 import time
 from pathlib import Path
@@ -25,8 +26,8 @@ PICTURES: Final = ("graph.svg", "graph.dot")
 class Launch(msgspec.Struct):
     """One `graphlens run`. A run on several machines has one for each."""
 
-    command: list[str]
-    """The program and its script, without the script's arguments, which may hold secrets."""
+    arguments: list[str]
+    """What followed the options of `run`, with values that look like secrets masked."""
     directory: str
     host: str
     started: float = msgspec.field(default_factory=time.time)
@@ -43,6 +44,10 @@ class Launch(msgspec.Struct):
         draft = folder / f"{token}.draft"
         draft.write_bytes(msgspec.json.encode(self))
         draft.replace(folder / f"{token}{MANIFEST}")
+
+
+def new_token() -> str:
+    return os.urandom(4).hex()
 
 
 def is_run(folder: Path) -> bool:

@@ -11,12 +11,17 @@ from graphlens.trace.records import Header, Record
 from graphlens.trace.runs import LOST, TRACE
 
 
+def encode_trace(header: Header, records: Iterable[Record]) -> bytes:
+    return msgspec.json.Encoder().encode_lines([header, *records])
+
+
 class Writer:
     """Gathers records until `flush`. The file is made then, so that an idle process leaves none."""
 
     def __init__(self, header: Callable[[], Header], stem: Path | None = None) -> None:
         self.header = header
         self.stem = stem
+        self.path = f"{stem}{TRACE}" if stem else None
         self.pending = bytearray()
         self.encoder = msgspec.json.Encoder()
         self.started = False
@@ -32,8 +37,7 @@ class Writer:
     def flush(self) -> None:
         if not self.started:
             self.started = True
-            self.pending[:0] = self.encoder.encode(self.header()) + b"\n"
-            self.path = self.stem and f"{self.stem}{TRACE}"
+            self.pending[:0] = encode_trace(self.header(), ())
         if self.path is None:
             return
         try:

@@ -1,0 +1,137 @@
+"""Which terms of a loss train which modules, and where the others are stopped."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from graphlens.analysis import terms
+from graphlens.analysis.cuts import causes
+from graphlens.analysis.flow import Flow
+from graphlens.analysis.places import Location
+from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, prefixes, union
+from graphlens.analysis.training import Training
+from graphlens.errors import unknown
+from graphlens.trace.records import Backward, Op, OpFlag
+
+MOST_TERMS = 8
+MOST_SERIES = 6
+
+
+@dataclass(frozen=True)
+class Cell:
+    reached: bool = False
+    stopped_at: Location | None = None
+
+    def __str__(self) -> str:
+        return (
+            "reached"
+            if self.reached
+            else f"stopped at line {self.stopped_at.line}"
+            if self.stopped_at
+            else "-"
+        )
+
+
+@dataclass
+class Term:
+    name: str
+    ops: list[Op]
+    """Several where one line adds a term again and again, as over time steps."""
+    step: int
+    location: Location | None
+    reached: LeafMask
+    stopped: dict[Location | None, LeafMask]
+
+    def cell(self, leaf: int) -> Cell:
+        if self.reached >> leaf & 1:
+            return Cell(reached=True)
+        return Cell(
+            stopped_at=next(
+                (location for location, leaves in self.stopped.items() if leaves >> leaf & 1), None
+            )
+        )
+
+
+@dataclass
+class Reach:
+    terms: list[Term]
+    rows: dict[str, tuple[Cell, ...]]
+
+    @property
+    def is_interesting(self) -> bool:
+        return bool(self.rows) and (len(self.terms) > 1 or any(term.stopped for term in self.terms))
+
+
+def loss_terms(process: Process) -> list[Term]:
+    """From one traced step of each series: the last whose forward pass is on the tape in full."""
+    flow, found = process.ask(Flow), []
+    latest: dict[int, list[Backward]] = {}
+    for step, backward in process.passes.items():
+        latest.setdefault(process.step_at[step].stack, []).append(backward)
+    for passes in list(latest.values())[:MOST_SERIES]:
+        whole = (
+            each
+            for each in reversed(passes)
+            if not any(op.flags & OpFlag.EARLIER for op in flow.behind(each.roots))
+        )
+        backward = next(whole, passes[0])
+        by_stack: dict[int, list[Op]] = {}
+        for op in terms.split(process, backward.roots).terms:
+            by_stack.setdefault(op.stack, []).append(op)
+        found += [_term(process, ops, backward) for ops in by_stack.values()]
+    return found[:MOST_TERMS]
+
+
+def _term(process: Process, ops: list[Op], backward: Backward) -> Term:
+    flow, ids = process.ask(Flow), [op.id for op in ops]
+    cuts = flow.cuts(ids, flow.cut_off(ids, backward.at), backward.at)
+    stopped: dict[Location | None, LeafMask] = {}
+    for cause in causes(process, cuts):
+        stopped[cause.location] = stopped.get(cause.location, 0) | cause.leaves
+    location = process.places.of(ops[0].stack)
+    return Term(terms.name_of(process, ops[0]), ops, backward.step, location, flow.reached_from(ids), stopped)
+
+
+def reach(process: Process, leaves: LeafMask | None = None) -> Reach:
+    """A row stands for the largest module whose parameters all fare alike."""
+    found = process.ask(loss_terms)
+    if leaves is None:
+        involved = union(term.reached | union(term.stopped.values()) for term in found)
+        named = mask_of(leaf.id for leaf in process.leaves.values() if leaf.name)
+        leaves = (involved | process.ask(Training).held) & named
+    alike: dict[tuple[Cell, ...], LeafMask] = {}
+    for leaf in leaves_in(leaves):
+        cells = tuple(term.cell(leaf) for term in found)
+        alike[cells] = alike.get(cells, 0) | 1 << leaf
+    return Reach(found, {name: cells for cells, mask in alike.items() for name in process.names_for(mask)})
+
+
+def leaves_named(process: Process, name: str) -> LeafMask:
+    """A parameter or a module. The start of its path may be left out."""
+    paths = {leaf.id: prefixes(leaf.name) for leaf in process.leaves.values() if leaf.name}
+    exact = mask_of(leaf for leaf, found in paths.items() if name in found)
+    leaves = exact or mask_of(
+        leaf for leaf, found in paths.items() if any(path.endswith(f".{name}") for path in found)
+    )
+    if not leaves:
+        raise unknown("parameter or module", name, {path for found in paths.values() for path in found})
+    return leaves
+
+
+def path_to(process: Process, term: Term, leaves: LeafMask) -> list[Op]:
+    """The shortest way by which a term's gradient gets to one of the leaves, in forward order."""
+    flow = process.ask(Flow)
+    came_from: dict[int, int] = {op.id: 0 for op in term.ops}
+    pending = deque(came_from)
+    while pending:
+        op = process.ops[pending.popleft()]
+        if op.flags & OpFlag.LEAF and leaves >> op.leaf & 1:
+            path, following = [], came_from[op.id]
+            while following:
+                path.append(process.ops[following])
+                following = came_from[following]
+            return [each for each in path if not each.flags & OpFlag.LINK]
+        for arg in op.args:
+            if arg in process.ops and arg not in came_from and flow.gradient[arg] & leaves:
+                came_from[arg] = op.id
+                pending.append(arg)
+    return []

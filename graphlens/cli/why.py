@@ -1,0 +1,32 @@
+"""`graphlens why`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from graphlens.cli.options import Rank, RunFolder
+
+
+def why(
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", help="A parameter or a module. The start of its path may be left out."
+        ),
+    ],
+    folder: RunFolder = None,
+    rank: Rank = None,
+) -> None:
+    """Show which loss terms reach a module and by what path, or where they are cut.
+
+    Example: graphlens why encoder
+    """
+    from graphlens.analysis.reach import leaves_named
+    from graphlens.cli import common
+    from graphlens.render.console import make_console
+    from graphlens.render.why import show_why
+
+    with common.reading(folder) as run:
+        process = run.process(rank)
+    show_why(make_console(sys.stdout), process, leaves_named(process, name))

@@ -1,0 +1,1 @@
+"""Turns findings and analyses into text, JSON, pictures and pages."""

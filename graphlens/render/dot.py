@@ -1,0 +1,84 @@
+"""A diagram in Graphviz's language."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import graphviz
+
+from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
+from graphlens.analysis.process import prefixes
+from graphlens.render import looks
+
+
+@dataclass
+class Box:
+    path: str = ""
+    items: list[int] = field(default_factory=list)
+    boxes: dict[str, "Box"] = field(default_factory=dict)
+
+
+def box_paths(items: list[Item]) -> list[list[str]]:
+    """For each item, the modules that get a box around it: those that hold more than the next one inside."""
+    paths = [[path for path in prefixes(item.module) if path] for item in items]
+    counts = Counter(path for found in paths for path in found)
+    redundant = {
+        outer for found in paths for outer, inner in zip(found, found[1:]) if counts[outer] == counts[inner]
+    }
+    return [[path for path in found if counts[path] > 1 and path not in redundant] for found in paths]
+
+
+def notes_by_item(diagram: Diagram) -> dict[int, list[Note]]:
+    """Each finding is spelled out once, on the last item that it marks."""
+    last = {mark: index for index, item in enumerate(diagram.items) for mark in item.marks}
+    return {index: [diagram.notes[mark] for mark in last if last[mark] == index] for index in last.values()}
+
+
+def to_dot(diagram: Diagram) -> str:
+    graph = graphviz.Digraph(
+        "graphlens",
+        graph_attr={**looks.GRAPH, "label": looks.heading(diagram)},
+        node_attr=looks.NODE,
+        edge_attr=looks.EDGE,
+    )
+    top = Box()
+    for index, paths in enumerate(box_paths(diagram.items)):
+        box = top
+        for path in paths:
+            box = box.boxes.setdefault(path, Box(path))
+        box.items.append(index)
+    _fill(graph, top, diagram, notes_by_item(diagram), max((item.size for item in diagram.items), default=0))
+    for (source, target), edge in diagram.edges.items():
+        graph.edge(f"n{source}", f"n{target}", **looks.edge_look(edge))
+    return str(graph.source)
+
+
+def _fill(
+    graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, list[Note]], largest: int
+) -> None:
+    for index in box.items:
+        item = diagram.items[index]
+        graph.node(f"n{index}", **looks.item_look(item, box.path, largest, notes.get(index, [])))
+        if item.parameters:
+            graph.node(f"p{index}", **looks.parameters_look(item))
+            with graph.subgraph(graph_attr={"rank": "same"}) as beside:
+                beside.edge(f"p{index}", f"n{index}", **parameter_edge(item))
+    for inner in box.boxes.values():
+        with graph.subgraph(
+            name=f"cluster_{_first_item(inner)}_{len(inner.path)}"
+        ) as cluster:
+            cluster.attr(label=box_label(inner.path, box.path), **looks.CLUSTER)
+            _fill(cluster, inner, diagram, notes, largest)
+
+
+def box_label(path: str, outer: str) -> str:
+    return looks.lines([looks.font(looks.clipped(looks.relative(path, outer)), 10, bold=True)])
+
+
+def parameter_edge(item: Item) -> looks.Attributes:
+    return looks.edge_look(Edge(Link.VALUE if item.role is Role.DETACHED else Link.FLOWS)) | {
+        "arrowsize": "0.45"
+    }
+
+
+def _first_item(box: Box) -> int:
+    return box.items[0] if box.items else _first_item(next(iter(box.boxes.values())))
