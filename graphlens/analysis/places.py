@@ -34,7 +34,7 @@ class Location:
     def target(self) -> str:
         """What the line assigns to, if anything."""
         match = ASSIGNED.match(self.source[0]) if self.source else None
-        return match[1] if match else ""
+        return match[1] if match and "," not in match[1] else ""
 
 
 def package_of(site: Site) -> str:

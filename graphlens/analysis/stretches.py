@@ -70,5 +70,6 @@ def _largest(process: Process, steps: list[Step]) -> str:
     for by in (memory.By.MODULE, memory.By.OP):
         rows = memory.rows(process, graph, by) if graph else []
         if rows and (row := max(rows, key=lambda row: row.size)).name != memory.NO_MODULE:
+            row.name = row.name.strip("()")
             return f"{row.name} ({words.size(row.size)})"
     return ""

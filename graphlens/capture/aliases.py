@@ -54,10 +54,13 @@ class Aliases:
         self.derived = SideTable[Derived]()
 
     def age(self, alias: Alias) -> int:
-        count = alias.memory.overwrites[alias.region]
+        count = alias.memory.overwrites.get(alias.region, 0)
         if alias.of_gradient:
             return count + self.log.schedule.step
         return count + sum(trainer.updates for trainer in alias.leaf.trainers) if alias.leaf else count
+
+    def is_followed(self, tensor: Tensor) -> bool:
+        return id(tensor) in self.table.entries or id(tensor) in self.derived.entries
 
     def is_stale(self, alias: Alias) -> bool:
         return self.age(alias) > alias.age
@@ -96,12 +99,13 @@ class Aliases:
             return  # copied onto itself
         own = self.table.get(target)
         was_fresh = own is not None and not self.is_stale(own)
-        memory.overwrites[region(target)] += 1
+        written = region(target)
+        memory.overwrites[written] = memory.overwrites.get(written, 0) + 1
         if own and was_fresh:
             own.age = self.age(own)
 
     def use(self, name: str, tensors: list[Tensor], results: list[Tensor], stack: int, writes: bool) -> None:
-        for position, tensor in enumerate(tensors[:64]):
+        for position, tensor in enumerate(tensors[:64] if self.table.entries or self.derived.entries else ()):
             found = self._stale_origin(tensor, name, tensors)
             if found is None:
                 continue

@@ -99,7 +99,7 @@ class Calls:
                     tape.values.read(
                         output, stack
                     )  # a scripted or compiled module's nodes belong to this call
-                if known.has_parameters and tape.may_read(outputs[0]):
+                if known.has_parameters and self.schedule.may_read(outputs[0]):
                     self._compare(call, Result(call.id, wiring, probes.sample(outputs[0])))
         finally:
             context.call, context.module, context.module_id = outer

@@ -1,6 +1,6 @@
 """Describes a walked graph in full: each node's line, module, shape and saved tensors."""
 
-from collections.abc import Container
+from collections.abc import Collection
 
 import msgspec
 from torch import Tensor
@@ -35,7 +35,7 @@ class Details:
         structure: int,
         saved: int,
         tags: list[Tag | None] | None,
-        old: Container[int],
+        old: Collection[int],
         targets: tuple[int, ...],
         wanted: bool,
     ) -> int:
@@ -45,6 +45,13 @@ class Details:
         if size > MOST_NODES:
             self.writer.add(Gap(f"Graphs of more than {MOST_NODES:,} nodes are counted, but not described."))
             return 0
+        lines = (
+            hash((structure, saved, len(old), targets, *[tag and (tag.stack, tag.module) for tag in tags]))
+            if tags
+            else 0
+        )
+        if structure and lines in self.by_content:
+            return self.by_content[lines]
         if not wanted:
             if known := self.by_totals.get((structure, saved), 0):
                 return known
@@ -59,6 +66,8 @@ class Details:
         if content not in self.by_content:
             self.by_content[content] = record.id = self.count = self.count + 1
             self.writer.add(record)
+        if tags:
+            self.by_content[lines] = self.by_content[content]
         if structure:
             self.by_totals[structure, saved] = self.by_content[content]
         return self.by_content[content]
@@ -68,7 +77,7 @@ class Details:
         graph: Walk,
         structure: int,
         tags: list[Tag | None],
-        old: Container[int],
+        old: Collection[int],
         targets: tuple[int, ...],
     ) -> Graph:
         record = Graph(0, structure, [], [], graph.roots, targets)

@@ -46,6 +46,8 @@ class Growth:
 
     def at_step(self, frame: FrameType, alive: int, own_ops: int) -> None:
         schedule = self.log.schedule
+        if not schedule.tracing and alive <= self.early_steps.peak:
+            return
         early, certain = self.early_steps.reaches(alive), self.certain_steps.reaches(alive)
         if schedule.tracing:
             left_over = self.census() - own_ops + 1

@@ -15,14 +15,12 @@ from graphlens.capture import internals, ops
 from graphlens.capture.calls import CallWatch
 from graphlens.capture.mode import Mode, Seat, blind_to_our_mode
 from graphlens.capture.saved import storage_of, tensors_in
-from graphlens.capture.shims import Observation, Observer, Patches, hide_our_frames, unseen
+from graphlens.capture.shims import Args, Kwargs, Observation, Observer, Patches, hide_our_frames, unseen
 from graphlens.imports import ImportWatch
 
 if TYPE_CHECKING:
     from graphlens.capture.recorder import Recorder
 
-Args = tuple[Any, ...]
-Kwargs = dict[str, Any]
 HOOK_KEY = "graphlens"
 
 
@@ -47,6 +45,8 @@ class Hooks:
         """Threads that have the mode on their stack."""
         self.compiled_calls = 0
         self.has_compiled = False
+        self.is_settled = False
+        """Whether nothing but the schedule has changed since the last `sync`."""
         self.installed = False
         self.blind_checks: dict[object, Callable[..., bool]] = {}
         self.undo: list[Callable[[], object]] = []
@@ -79,7 +79,9 @@ class Hooks:
             self.tracing.add(owner, name, blind[check])
 
         def as_op(name: str, skip: int = 0) -> Observer:
-            return lambda caller, args, kwargs: self.tape.observe(name, caller, args[skip:], kwargs)
+            return lambda caller, args, kwargs: self.tape.observe(
+                ops.kind_named(name), caller, args[skip:], kwargs
+            )
 
         # The mode is not told of these.
         self.tracing.add(torch, "from_numpy", Unbound(self.guard.wrap(torch.from_numpy, as_op("from_numpy"))))
@@ -95,7 +97,7 @@ class Hooks:
         def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
             try:
                 original, caller = super(internals.FUNCTION_BASE, cls).apply, sys._getframe(1)
-                observation = self.tape.observe_function(caller, (cls, *args), kwargs)
+                observation = self.tape.observe_function(cls, caller, args, kwargs)
                 return self.guard.observe(observation, caller, original, args, kwargs)
             except BaseException as error:
                 hide_our_frames(error)
@@ -108,12 +110,14 @@ class Hooks:
 
         @unseen
         def before(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-            closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
-            self.guard(updates.before, sys._getframe(1), optimizer, closure is not None)
+            updates.running[id(optimizer)] = None
+            if self.schedule.tracing:
+                closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
+                self.guard(updates.before, sys._getframe(1), optimizer, closure is not None)
 
         @unseen
         def after(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-            self.guard(updates.after, optimizer)
+            self.guard(updates.after, sys._getframe(1), optimizer)
 
         return before, after
 
@@ -127,7 +131,7 @@ class Hooks:
 
     def uninstall(self) -> None:
         if self.installed:
-            Hooks.current, self.installed = None, False
+            Hooks.current, self.installed, self.is_settled = None, False, False
         self.sync()
         self.always.set(False)
         while self.undo:
@@ -135,6 +139,8 @@ class Hooks:
 
     def sync(self, pause: bool = False) -> None:
         """Brings the patches, and this thread's mode stack, in line with the schedule."""
+        if not (self.schedule.tracing or self.call_watch.alert) and self.is_settled:
+            return
         tracing, eager = self.schedule.tracing, self.installed and not self.compiled_calls
         # A program that compiles would have this patch swapped at each step, which costs more than it tells.
         self.eager.set(eager and (tracing or not self.has_compiled))
@@ -148,6 +154,7 @@ class Hooks:
         self.seat.set(self.mode, eager and tracing and self.seat.allowed and not pause)
         self.seated += self.seat.taken
         self.call_watch.alert = tracing or self.seated > 0
+        self.is_settled = True
 
     def _follow_compiled_calls(self) -> None:
         """Compiled code sees torch as it would without us, so it neither breaks nor recompiles."""
@@ -161,7 +168,7 @@ class Hooks:
 
     def count_compiled_call(self, change: int) -> None:
         self.compiled_calls += change
-        self.has_compiled = True
+        self.has_compiled, self.is_settled = True, False
         self.sync()
 
     def _observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:

@@ -1,10 +1,13 @@
 """Every private torch name that graphlens uses, and every difference between torch's versions."""
 
+import dis
+import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from operator import attrgetter, methodcaller
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, Final
 
 import torch
@@ -48,26 +51,20 @@ def wrapped_node(node: Node) -> Node | None:
         return None
 
 
-def unpack_hook(raw: Any) -> Callable[..., Any] | None:
-    return raw.unpack_hook  # type: ignore[no-any-return]
-
-
 def unpack(node: Node, slot: str) -> Any:
     """Unpacks as backward would, raising what it would. Never call this on a slot with an unpack hook."""
     return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
 
 
-def saved_objects(node: Node, slot: str) -> Iterator[tuple[object, Callable[..., Any] | None]]:
+def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, Callable[..., Any] | None]]:
     """What a slot holds, with its unpack hook, without running any hook. Raises if the slot is freed."""
     raw = getattr(node, RAW_PREFIX + slot)
-    raws = raw if isinstance(raw, tuple) else (raw,)
-    hooks = [unpack_hook(each) for each in raws]
+    is_list = type(raw) is tuple
     if EXPOSES_SAVED_DATA:
-        return zip([each.data for each in raws], hooks)
-    if any(hooks):
-        return ((hook, hook) for hook in hooks if hook)
-    unpacked = unpack(node, slot)
-    return zip(unpacked if isinstance(raw, tuple) else (unpacked,), hooks)
+        return [(each.data, each.unpack_hook) for each in raw] if is_list else ((raw.data, raw.unpack_hook),)
+    if hooks := [each.unpack_hook for each in (raw if is_list else (raw,)) if each.unpack_hook]:
+        return [(hook, hook) for hook in hooks]
+    return [(each, None) for each in unpack(node, slot)] if is_list else ((unpack(node, slot), None),)
 
 
 def saved_data_getter(slot: str) -> Callable[[Node], object]:
@@ -83,6 +80,10 @@ untyped_storage: Callable[[Tensor], torch.UntypedStorage] = C.TensorBase.untyped
 
 def version(tensor: Tensor) -> int:
     return 0 if tensor.is_inference() else tensor._version
+
+
+def has_data(tensor: Tensor) -> bool:
+    return bool(untyped_storage(tensor).nbytes()) and not tensor._is_zerotensor()
 
 
 def dense_parts(tensor: Any) -> list[Tensor]:
@@ -121,6 +122,33 @@ def children(module: nn.Module) -> dict[str, nn.Module | None]:
 
 
 TRANSPARENT_CHILDREN: Final = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module")
+
+
+def only_checks_gradient(zero_grad: FrameType) -> bool:
+    """Whether a frame of torch's own `zero_grad` is only asking if there is a gradient."""
+    return zero_grad.f_code in _ZERO_GRADS and zero_grad.f_lineno == _first_gradient_line(zero_grad.f_code)
+
+
+_ZERO_GRADS: Final = (inspect.unwrap(torch.optim.Optimizer.zero_grad).__code__, nn.Module.zero_grad.__code__)
+
+
+@cache
+def _first_gradient_line(code: CodeType) -> int | None:
+    reads = (each.positions for each in dis.get_instructions(code) if each.argval == "grad")
+    return next((positions.lineno for positions in reads if positions), None)
+
+
+set_grad_enabled: Callable[[bool], None] = C._set_grad_enabled
+
+
+def swap_sync_debug_mode(mode: int) -> int:
+    if not torch.cuda.is_initialized():
+        return 0
+    earlier: int = C._cuda_get_sync_debug_mode()
+    if earlier != mode:
+        C._cuda_set_sync_debug_mode(mode)
+    return earlier
+
 
 # Modes
 
@@ -174,19 +202,20 @@ set_eval_frame: Callable[[object], object] = _eval_frame.set_eval_frame
 
 def is_building_a_program() -> bool:
     """Whether ops are being run only to be recorded, by torch.compile, export, make_fx or jit.trace."""
+    if is_compiling() or C._get_tracing_state():
+        return True
     keys = C._TorchDispatchModeKey
     return bool(
-        is_compiling()
-        or C._get_tracing_state()
-        or (
-            C._len_torch_dispatch_stack()
-            and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY))
-        )
+        C._len_torch_dispatch_stack()
+        and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY))
     )
 
 
 def is_inside_compiler() -> bool:
-    return is_building_a_program() or torch._guards.CompileContext.try_get() is not None
+    return is_building_a_program() or _compile_context() is not None
+
+
+_compile_context: Final = torch._guards.CompileContext.try_get
 
 
 def never_compile(code: CodeType) -> None:

@@ -2,10 +2,12 @@
 
 import itertools
 import weakref
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from graphlens.capture.internals import Node
+from graphlens.trace.records import Step, StepFlag
 
 if TYPE_CHECKING:
     from graphlens.capture.memory import Saver
@@ -83,7 +85,7 @@ class Lifetimes:
         self.ops = Population()
         self.has_tagged = False
 
-    def mark(self, sources: list[Node], step: int) -> Encounter:
+    def mark(self, sources: Iterable[Node], step: int) -> Encounter:
         met = Encounter(Life(step), set(), step, False)
         for source in sources:
             metadata = source.metadata
@@ -96,6 +98,16 @@ class Lifetimes:
                     )
             metadata[self.life_key] = met.life
         return met
+
+    def count(self, step: Step, life: Life, frees: bool) -> None:
+        """Fills in how many earlier steps are alive, and starts to follow this one."""
+        steps = self.steps
+        steps.bury()
+        step.alive, step.alive_bytes = len(steps.living), steps.size
+        if (
+            not step.flags & StepFlag.CREATES_GRAPH
+        ):  # such a step is part of a graph that is still being built
+            steps.add(life, step.index, 0 if frees else step.saved_bytes - step.old_bytes)
 
     def tag(self, nodes: list[Node], tag: Tag) -> None:
         for node in nodes:

@@ -1,9 +1,7 @@
 """Storages: which ops saved them, who writes to them, and whether a saved tensor has changed."""
 
 import weakref
-from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, UntypedStorage
@@ -13,12 +11,8 @@ from graphlens.capture.lifetimes import Lifetimes
 from graphlens.capture.saved import PLAIN, storage_of
 from graphlens.capture.tables import SideTable
 
-
-class Layout(NamedTuple):
-    dtype: torch.dtype
-    offset: int
-    shape: tuple[int, ...]
-    stride: tuple[int, ...]
+Layout = tuple[torch.dtype, int, tuple[int, ...], tuple[int, ...]]
+"""The dtype, offset, shape and stride of a tensor."""
 
 
 @dataclass(slots=True, eq=False)
@@ -29,7 +23,7 @@ class Memory:
     write: int = 0
     """The last op that wrote a tracked value to it."""
     write_stack: int = 0
-    overwrites: Counter[tuple[int, int]] = field(default_factory=Counter)
+    overwrites: dict[tuple[int, int], int] = field(default_factory=dict)
     """By offset and size, since several tensors may share a flat buffer."""
     exported: int = 0
     """The op that handed it to numpy."""
@@ -57,7 +51,7 @@ class Saver:
         extent = offset + 1 + sum((size - 1) * step for size, step in zip(shape, stride))
         if storage is None or storage.nbytes() < extent * dtype.itemsize:
             return None
-        with probes.quietly():
+        with probes.Quietly():
             view = torch.empty(0, dtype=dtype, device=storage.device).set_(storage, offset, shape, stride)
         return probes.checksum(view)
 
@@ -67,6 +61,7 @@ class Memories:
         self.lifetimes = lifetimes
         self.table = SideTable[Memory]()
         self.count = 0
+        self.latest_write = 0
 
     def find(self, tensor: Tensor) -> Memory | None:
         return self.table.get(storage_of(tensor))
@@ -82,10 +77,14 @@ class Memories:
             memory = self.table.set(storage, Memory(self.count, weakref.ref(storage)))
         return memory
 
+    def note_write(self, memory: Memory, op: int, stack: int) -> None:
+        memory.write, memory.write_stack = op, stack
+        self.latest_write = op or self.latest_write
+
     def save(self, op: int, tensor: Tensor, memory: Memory) -> Saver | None:
         if type(tensor) not in PLAIN or tensor.layout is not torch.strided or tensor.is_nested:
             return None
-        layout = Layout(tensor.dtype, tensor.storage_offset(), tensor.shape, tensor.stride())  # type: ignore[arg-type]
+        layout = (tensor.dtype, int(tensor.storage_offset()), tensor.shape, tensor.stride())
         saver = Saver(op, memory, layout, id(tensor))
         if memory.shared_at:
             saver.checksum = saver.current_checksum()

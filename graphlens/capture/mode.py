@@ -24,12 +24,12 @@ class Mode(TorchFunctionMode):
         try:
             if is_compiling():
                 return func(*args, **kwargs)
-            name = ops.name_of(func)
-            if name is None:
+            kind = ops.kind_of(func)
+            if kind is None:
                 return func(*args, **kwargs)
             caller = sys._getframe().f_back or sys._getframe()
             return self.guard.observe(
-                self.tape.observe(name, caller, args, kwargs), caller, func, args, kwargs
+                self.tape.observe(kind, caller, args, kwargs), caller, func, args, kwargs
             )
         except BaseException as error:
             hide_our_frames(error)

@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -9,95 +10,121 @@ import torch
 from torch import Tensor
 
 from graphlens.capture import internals, ops, probes
+from graphlens.capture.log import Log
+from graphlens.capture.reached import LeafTensors
 from graphlens.capture.saved import PLAIN, held_by
+from graphlens.capture.shims import Guard
 from graphlens.capture.walker import Walk
-from graphlens.trace.naming import node_stem
+from graphlens.trace.records import NonFinite, Step, StepFlag
 
 MOST_CULPRITS = 16
+MOST_REPORTS = 64
 
-
-class LossWatch:
-    """Looks at each scalar loss. One on a GPU is copied in the background, and looked at when it has arrived."""
-
-    def __init__(self) -> None:
-        self.in_flight: deque[tuple[int, Tensor, Any]] = deque()
-
-    def first_nonfinite(self, loss: object, step: int, may_wait: bool) -> int:
-        """The step, this or an earlier one, whose loss has now been found not to be finite; or 0."""
-        if type(loss) not in PLAIN or not isinstance(loss, Tensor) or loss.dtype not in probes.FLOATS:
-            return 0
-        if (
-            loss.is_cpu
-            and loss.layout is torch.strided
-            and not loss.is_nested
-            and not internals.is_transformed(loss)
-        ):
-            with internals.no_dispatch():
-                return step if loss.numel() == 1 and not math.isfinite(loss.item()) else 0
-        if may_wait:
-            return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))
-        return self._poll(loss, step) if loss.numel() == 1 and probes.readable(loss) is loss else 0
-
-    def _poll(self, loss: Tensor, step: int) -> int:
-        with probes.quietly():
-            copy, arrival = loss.to("cpu", non_blocking=True), torch.cuda.Event()
-            arrival.record(torch.cuda.current_stream(loss.device))
-            self.in_flight.append((step, copy, arrival))
-            while self.in_flight and self.in_flight[0][2].query():
-                earlier, copy, _ = self.in_flight.popleft()
-                if not math.isfinite(copy.item()):
-                    return earlier
-        return 0
+Probed = list[tuple[int, probes.Extremes]]
 
 
 class BackwardWatch:
     """Hooks on the nodes whose backward can make a NaN, for the length of one pass."""
 
-    def __init__(self, graph: Walk, guard: Any) -> None:
-        self.yields: list[tuple[int, probes.Extremes | None]] = []
+    def __init__(self, graph: Walk, guard: Guard) -> None:
+        self.yields: Probed = []
         self.withholding: list[int] = []
         """Custom Functions that returned None where a gradient was needed."""
-        self.needs = {
-            position: [child is not None for child, _ in node.next_functions]
-            for position, node in enumerate(graph.nodes)
-            if isinstance(node, internals.CustomNode)
-        }
-        kinds = {
-            kind: node_stem(kind.__name__) not in ops.NODES_KEEPING_FINITE
-            for kind in set(map(type, graph.nodes))
-        }
-        self.handles = [
-            node.register_hook(partial(guard, self._note, position))
-            for position, node in enumerate(graph.nodes)
-            if kinds[type(node)]
-        ]
+        self.needs: dict[int, list[bool]] = {}
+        self.handles = []
+        limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(map(type, graph.nodes))}
+        for position, node in enumerate(graph.nodes):
+            if len(self.handles) < limits[type(node)]:
+                self.handles.append(node.register_hook(partial(guard, self._note, position)))
+                if isinstance(node, internals.CustomNode):
+                    self.needs[position] = [child is not None for child, _ in node.next_functions]
 
     def _note(self, position: int, gradients: tuple[Tensor | None, ...], _: object) -> None:
-        self.yields += [
-            (position, probes.extremes(gradient)) for gradient in gradients if gradient is not None
-        ]
-        if any(
-            needed and gradient is None for needed, gradient in zip(self.needs.get(position, ()), gradients)
-        ):
+        self.yields += [(position, found) for found in map(probes.extremes, gradients) if found]
+        needs = self.needs.get(position)
+        if needs and any(needed and gradient is None for needed, gradient in zip(needs, gradients)):
             self.withholding.append(position)
 
-    def remove(self) -> None:
-        for handle in self.handles:
+
+class NonFinites:
+    def __init__(self, log: Log) -> None:
+        self.log, self.schedule = log, log.schedule
+        self.in_flight: deque[tuple[int, Tensor, Any]] = deque()
+        self.was_finite = True
+        self.reports = 0
+
+    def check_loss(
+        self, step: Step, loss: Any, graph: Walk, leaves: LeafTensors, probed: Probed
+    ) -> NonFinite | None:
+        """Only the first of a stretch of bad losses is looked into."""
+        index = self._first_nonfinite(loss, step.index) if type(loss) in PLAIN else 0
+        was_finite, self.was_finite = self.was_finite, not index
+        if not index:
+            return None
+        step.flags |= StepFlag.NONFINITE_LOSS
+        if not was_finite or self.reports >= MOST_REPORTS:
+            return None
+        self.reports += 1
+        self.schedule.trigger("nonfinite loss")
+        spoiled = [
+            leaf
+            for leaf, tensor in leaves.items()
+            if probes.is_nonfinite(probes.magnitude(probes.extremes(tensor)))
+        ]
+        record = NonFinite(index, spoiled=tuple(spoiled))
+        if step.flags & StepFlag.TRACED:
+            bad = _nonfinite(probed)
+            record.forward = _keys(sorted(bad, key=lambda pair: not math.isnan(pair[1])))
+        if index == step.index:
+            record.forward_node = _earliest_nonfinite_node(graph)
+        return record
+
+    def _first_nonfinite(self, loss: Tensor, step: int) -> int:
+        """The step, this or an earlier one, whose loss has now been found not to be finite; or 0."""
+        if loss.numel() != 1 or loss.dtype not in probes.FLOATS or internals.is_transformed(loss):
+            return 0
+        if loss.is_cpu and loss.layout is torch.strided and not loss.is_nested:
+            with internals.no_dispatch():
+                return 0 if math.isfinite(loss.item()) else step
+        if self.schedule.tracing and not self.schedule.routine:
+            return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))
+        return self._poll(loss, step) if probes.readable(loss) is loss else 0
+
+    def _poll(self, loss: Tensor, step: int) -> int:
+        """A loss on a GPU is copied in the background, and looked at when it has arrived."""
+        with probes.Quietly():
+            copy, arrival = loss.to("cpu", non_blocking=True), torch.cuda.Event()
+            arrival.record(torch.cuda.current_stream(loss.device))
+            self.in_flight.append((step, copy, arrival))
+            first = 0 if self.was_finite else step
+            while self.in_flight and self.in_flight[0][2].query():
+                earlier, copy, _ = self.in_flight.popleft()
+                first = 0 if math.isfinite(copy.item()) else first or earlier
+        return first
+
+    def check_gradients(self, step: Step, watch: BackwardWatch, record: NonFinite | None) -> NonFinite | None:
+        for handle in watch.handles:
             handle.remove()
-
-    def culprits(self) -> tuple[int, ...]:
-        return culprits(self.yields, nan_first=False)
-
-
-def culprits(found: Any, nan_first: bool) -> tuple[int, ...]:
-    sizes = [(key, probes.magnitude(extremes)) for key, extremes in found]
-    bad = [(key, size) for key, size in sizes if probes.is_nonfinite(size)]
-    if nan_first:
-        bad.sort(key=lambda pair: not math.isnan(pair[1] or 0))
-    return tuple(dict.fromkeys(key for key, _ in bad))[:MOST_CULPRITS]
+        if self.reports < MOST_REPORTS and (found := _keys(_nonfinite(watch.yields))):
+            self.reports += 1
+            record = record or NonFinite(step.index)
+            record.backward = found if record.step == step.index else ()
+            self.log.facts.add(("nonfinite", step.stack))
+        return record
 
 
-def earliest_nonfinite_node(graph: Walk) -> int:
+def _nonfinite(probed: Probed) -> list[tuple[int, float]]:
+    sizes = probes.magnitudes([found for _, found in probed])
+    return [
+        (key, size) for (key, _), size in zip(probed, sizes) if size is not None and not math.isfinite(size)
+    ]
+
+
+def _keys(found: Iterable[tuple[int, float]]) -> tuple[int, ...]:
+    return tuple(dict.fromkeys(key for key, _ in found))[:MOST_CULPRITS]
+
+
+def _earliest_nonfinite_node(graph: Walk) -> int:
     """Judging by saved tensors alone: a node that saved a bad result made it, and a bad input, its input did."""
     inputs = list(graph.inputs())
     for position in sorted(

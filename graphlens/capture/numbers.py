@@ -7,9 +7,12 @@ by its identity. Otherwise both ends have been seen to run, and the names in the
 import ast
 import functools
 from collections.abc import Iterable
+from types import FrameType
 from typing import Any, NamedTuple
 
 from graphlens.capture import source
+from graphlens.capture.ops import Kind
+from graphlens.capture.saved import tensors_in
 from graphlens.capture.source import Scope
 from graphlens.capture.stacks import Span, Stacks
 
@@ -114,6 +117,21 @@ def _first_item(value: Any) -> object:
     while isinstance(value, list | tuple) and value:
         value = value[0]
     return value
+
+
+def is_array(value: object) -> bool:
+    return type(value).__name__ == "ndarray"
+
+
+def foreign_operand(kind: Kind, args: tuple[Any, ...], caller: FrameType) -> object:
+    """The number, list or array that a call brings into torch, unless it is a literal."""
+    accepted = (float, list, tuple, int) if kind.constructs else float
+    for arg in args[-1:] if kind.constructs else reversed(args):
+        if type(arg).__name__ in ("ndarray", "float32") or (
+            isinstance(arg, accepted) and not tensors_in(arg, 5)
+        ):
+            return None if any(arg is literal for literal in caller.f_code.co_consts) else arg
+    return None
 
 
 class Numbers:

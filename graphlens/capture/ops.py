@@ -1,10 +1,15 @@
 """What graphlens knows about torch's operations, by name."""
 
+from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import torch
 
 from graphlens.capture.internals import GRAD_SWITCH
+from graphlens.capture.saved import tensors_in
+from graphlens.trace.naming import node_stem
+from graphlens.trace.records import OpFlag
 
 
 def _names(text: str) -> frozenset[str]:
@@ -63,34 +68,83 @@ NODES_KEEPING_FINITE = _names("""
 """)
 
 
-def name_of(function: Any) -> str | None:
+ALWAYS = 2**62
+CHEAP_CHECKS = 64
+"""A product makes a NaN only from an infinity, and is too common to check in all of a long unrolled loop."""
+
+
+@dataclass(frozen=True, slots=True)
+class Kind:
+    """The tables above, looked up once for a name."""
+
+    name: str
+    stem: str
+    writes: bool
+    replaces: bool
+    escapes: bool
+    aliases: bool
+    constructs: bool
+    adds: bool
+    arguments: slice
+    """Those whose values it uses."""
+    most_checks: int
+
+
+@cache
+def kind_named(name: str) -> Kind:
+    stem = name.strip("_")
+    is_write = name in OTHER_WRITES or (name[-1] == "_" and name[-2:] != "__" and name != GRAD_SWITCH)
+    arguments = (
+        slice(1) if name in SHAPE_FROM_REST else slice(int(name in SHAPE_FROM_FIRST | REPLACING), None)
+    )
+    checks = 0 if {name, stem} & KEEPS_FINITE else CHEAP_CHECKS if stem in MULTIPLYING | ADDING else ALWAYS
+    tables = (REPLACING, ESCAPES, ALIASING, CONSTRUCTORS)
+    replaces, escapes, aliases, constructs = (name in table for table in tables)
+    return Kind(
+        name, stem, is_write, replaces, escapes, aliases, constructs, stem in ADDING, arguments, checks
+    )
+
+
+def kind_of(function: Any) -> Kind | None:
     """None for calls that are of no interest. A setter's name ends in "=", as in "grad="."""
-    name: str = getattr(function, "__name__", "op")
-    if name in ("__get__", "__set__", "__delete__"):
+    name: str = getattr(function, "__name__", None) or "op"
+    if name == "__get__":
         attribute = getattr(function.__self__, "__name__", "")
-        if name == "__get__":
-            return attribute if attribute in PROPERTIES else None
-        return f"{attribute}=" if attribute in SETTERS else None
+        return kind_named(attribute) if attribute in PROPERTIES else None
+    if name in ("__set__", "__delete__"):
+        attribute = getattr(function.__self__, "__name__", "")
+        return kind_named(f"{attribute}=") if attribute in SETTERS else None
     name = name.partition(".")[0]  # torch.ops names end in their overload
-    return None if name in IGNORED or (name == "grad" and function is torch.autograd.grad) else name
+    return None if name in IGNORED or name == "grad" else kind_named(name)
 
 
-def is_write(name: str) -> bool:
-    return name in OTHER_WRITES or (name[-1] == "_" and name[-2:] != "__" and name != GRAD_SWITCH)
+def most_backward_checks(node_kind: str) -> int:
+    stem = node_stem(node_kind)
+    return 0 if stem in NODES_KEEPING_FINITE else CHEAP_CHECKS if stem == "Mul" else ALWAYS
 
 
-def stem(name: str) -> str:
-    return name.strip("_")
+def inputs_of(kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+    used = args[kind.arguments]
+    if kwargs and kind.arguments.stop is None:
+        used = (*used, *(value for key, value in kwargs.items() if key != "out"))
+    return tensors_in(used, 5)
 
 
-def has_zero_derivative(
+def flags_of(
+    kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor, has_nodes: bool
+) -> int:
+    flags = 0
+    if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
+        flags = OpFlag.TIMES_ZERO
+    if has_nodes:
+        return flags | OpFlag.GRAD | OpFlag.FLAT * _has_zero_derivative(kind.stem, args, kwargs, result)
+    return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
+
+
+def _has_zero_derivative(
     name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor
 ) -> bool:
     if name in NORMALISING:
         dim = kwargs.get("dim", args[1] if len(args) > 1 else None)
         return isinstance(dim, int) and not result.is_nested and result.dim() > 0 and result.shape[dim] == 1
-    return (name in STEPWISE and not result.is_complex()) or bool(kwargs.get("rounding_mode"))
-
-
-def multiplies_by_zero(name: str, args: tuple[Any, ...]) -> bool:
-    return name in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args)
+    return (name in STEPWISE and not result.is_complex()) or bool(kwargs and kwargs.get("rounding_mode"))

@@ -10,9 +10,7 @@ from pathlib import Path
 
 import torch
 
-from graphlens.capture.aliases import Aliases
 from graphlens.capture.calls import Calls
-from graphlens.capture.crashes import Crashes
 from graphlens.capture.growth import Growth
 from graphlens.capture.hooks import Hooks
 from graphlens.capture.leaves import Leaves
@@ -58,7 +56,7 @@ class Recorder:
         self.lifetimes = Lifetimes()
         memories = Memories(self.lifetimes)
         values = Values(self.log, self.leaves, memories, self.lifetimes)
-        self.tape = Tape(values, self.stacks, Aliases(memories, self.log), Crashes(values, self.stacks))
+        self.tape = Tape(values, self.stacks)
         self.growth = Growth(self.log, self.stacks, self.lifetimes)
         self.calls = Calls(self.tape, self.growth, self._sync)
         self.updates = Updates(self.tape, self._sync, self.calls.results.clear)

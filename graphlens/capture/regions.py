@@ -7,8 +7,8 @@ from typing import get_args
 from torch import Tensor
 
 from graphlens.capture.names import name_everything
+from graphlens.capture.reached import nodes_of
 from graphlens.capture.recorder import Recorder
-from graphlens.capture.steps import node_of
 from graphlens.capture.walker import walk
 from graphlens.trace.reader import Trace, decode_records, decode_trace
 from graphlens.trace.records import Definition, End, Step, StepFlag
@@ -64,7 +64,7 @@ def describe(tensor: Tensor, packages: list[str]) -> Trace:
 
 
 def _describe(recorder: Recorder, tensor: Tensor, caller: FrameType) -> Step:
-    graph = walk(filter(None, [node_of(tensor)]))
+    graph = walk(nodes_of([tensor]))
     structure, _ = recorder.steps.structures.of(graph)
     leaves = [
         recorder.leaves.of(graph.nodes[position].variable).record.id for position in structure.accumulators

@@ -1,6 +1,6 @@
 """What nodes have saved for backward, read without unpacking it."""
 
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
 from torch import Tensor, UntypedStorage
@@ -10,6 +10,8 @@ from graphlens.capture import internals
 from graphlens.capture.internals import CustomNode, Node, untyped_storage, view_base
 
 PLAIN = frozenset((Tensor, Parameter))
+ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
+SEQUENCES = (list, tuple)
 
 
 class Held(NamedTuple):
@@ -43,30 +45,38 @@ def slots_of(node: Node) -> Slots:
     return _slots[kind]
 
 
-def tensors_in(value: object, depth: int = 3) -> list[Tensor]:
-    if issubclass(type(value), Tensor):
-        return [value]  # type: ignore[list-item]
-    if type(value) is slice:
+def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
+    kind = type(value)
+    if issubclass(kind, Tensor):
+        return [value]
+    if kind is slice:
         value = (value.start, value.stop)
-    elif depth and isinstance(value, dict):
+    elif issubclass(kind, dict):
         value = list(dict.values(value))
-    if depth and isinstance(value, list | tuple) and not _is_numbers(value):
-        return [tensor for item in value for tensor in tensors_in(item, depth - 1)]
-    return []
+    elif not issubclass(kind, SEQUENCES):
+        return []
+    found: list[Tensor] = []
+    for item in value if depth and (len(value) < 64 or not _is_numbers(value)) else ():
+        if type(item) in PLAIN:
+            found.append(item)
+        elif type(item) not in ATOMS:
+            found += tensors_in(item, depth - 1)
+    return found
 
 
 def _is_numbers(items: Any) -> bool:
     """Spares a look at every element of a long list of data."""
-    return len(items) > 64 and type(items[0]) in (int, float) and type(items[-1]) in (int, float)
+    return type(items[0]) in (int, float) and type(items[-1]) in (int, float)
 
 
 def held_by(node: Node) -> Iterator[Held]:
-    if type(node).__name__ in internals.HIDING_NODES:
+    slots = slots_of(node)
+    if not slots.simple and type(node).__name__ in internals.HIDING_NODES:
         inner = internals.wrapped_node(node)
         yield from held_by(inner) if inner else [Held("?", None)]
-    for slot in slots_of(node).names:
+    for slot in slots.names:
         try:
-            contents = list(internals.saved_objects(node, slot))
+            contents = internals.saved_objects(node, slot)
         except RuntimeError:  # freed
             continue
         for content, hook in contents:
@@ -76,9 +86,9 @@ def held_by(node: Node) -> Iterator[Held]:
                 )
                 visible: list[Tensor | None] = [*tensors_in(content)]
                 yield from (Held(slot, tensor, packed) for tensor in visible or [None])
-            elif isinstance(content, Tensor):
-                yield Held(slot, content)
-    if isinstance(node, CustomNode):
+            elif content is not None:
+                yield Held(slot, content)  # type: ignore[arg-type]
+    if not slots.simple and isinstance(node, CustomNode):
         for name, value in vars(node).items():
             yield from (Held(f"ctx.{name}", tensor) for tensor in tensors_in(value))
 
@@ -140,17 +150,22 @@ class SavedReader:
                 found = [] if held.tensor is None else storages_of(held.tensor)
                 hidden = hidden or not found
                 storages.update(dict.fromkeys(found, held.tensor))
-        own = [
-            storage
-            for storage, tensor in storages.items()
-            if id(storage) not in parameters
-            and (
-                (type(tensor) is Tensor and tensor._base is None)
-                or not is_parameter_storage(storage, tensor, ())
-            )
-        ]
-        saved = _size(own)
-        return Totals(saved, _size(storages) - saved, hidden, _by_device(own) if by_device else None)
+        saved = shared = 0
+        devices: dict[Any, int] = {}
+        for storage, tensor in storages.items():
+            # The test for a plain tensor that is no view only spares a call.
+            if id(storage) in parameters or (
+                (type(tensor) is not Tensor or view_base(tensor) is not None)
+                and is_parameter_storage(storage, tensor, ())
+            ):
+                shared += storage.nbytes()
+            else:
+                saved += storage.nbytes()
+                if by_device:
+                    devices[storage.device] = devices.get(storage.device, 0) + storage.nbytes()
+        return Totals(
+            saved, shared, hidden, {str(key): size for key, size in devices.items()} if by_device else None
+        )
 
     def _plain_storages(self, nodes: list[Node]) -> dict[UntypedStorage, Any] | None:
         """None unless all that the simple nodes hold is ordinary tensors."""
@@ -164,14 +179,3 @@ class SavedReader:
             return dict(zip(map(untyped_storage, tensors), tensors))
         except (RuntimeError, NotImplementedError):  # sparse, or wrapped by torch.func
             return None
-
-
-def _size(storages: Iterable[UntypedStorage]) -> int:
-    return sum(map(UntypedStorage.nbytes, storages))
-
-
-def _by_device(storages: Iterable[UntypedStorage]) -> dict[str, int]:
-    sizes: dict[Any, int] = {}
-    for storage in storages:
-        sizes[storage.device] = sizes.get(storage.device, 0) + storage.nbytes()
-    return {str(device): size for device, size in sizes.items()}

@@ -3,14 +3,19 @@
 from collections import Counter
 from collections.abc import Callable
 
+from torch import Tensor
+
 FIRST_ITERATIONS = 3
 MOST_ITERATIONS = 64
 """For a warm-up, and for a window that waits for updates."""
-WARM_UP_WORK = 3000
-"""In ops, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
+WARM_UP_WORK = 1500
+"""In ops and nodes, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
 HEAVY_WORK = 60_000
 """In ops. A window that has done this much ends with its second iteration."""
 SAMPLE_PERIOD = 100
+LONGEST_PERIOD = 250
+"""For a run that has long been steady, and for one whose iterations have many ops."""
+MANY_OPS = 500
 MOST_OPS_PER_STEP = 250_000
 MOST_IDLE_OPS = 10_000
 """Ops since the last step that built no living node: an evaluation, or the rollout of a policy."""
@@ -57,7 +62,13 @@ class Schedule:
         if self.tracing:
             self.tracing = False
             self.warming_up = self.warming_up and not self.step
-            self.next_sample = self.iteration + SAMPLE_PERIOD * max(1, (self.iteration - self.opened) // 8)
+            length = max(self.iteration - self.opened, 1)
+            period = (
+                LONGEST_PERIOD
+                if self.ops > MANY_OPS * length
+                else max(SAMPLE_PERIOD, min(self.iteration // 16, LONGEST_PERIOD))
+            )
+            self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
             self.on_change()
 
     def trigger(self, reason: str, iterations: int = FIRST_ITERATIONS) -> None:
@@ -77,26 +88,27 @@ class Schedule:
             self.series_in_iteration.clear()
         self.series_in_iteration.add(series)
 
-    def end_step(self, saved_bytes: int, is_new: Callable[[], bool]) -> None:
+    def end_step(self, is_new: Callable[[], bool]) -> None:
         if self.is_forced(self.step + 1):
             self.open(1)
         elif not self.tracing:
             if self.iteration >= self.next_sample:
                 self.open(1, routine=True)
         else:
-            self.work += saved_bytes // 10_000
             # One iteration more than asked for, so that the last one's update is seen even if made by hand.
             overdue = self.iteration - self.opened >= MOST_ITERATIONS and self.iteration > self.last_iteration
             if overdue or (self._has_had_enough(extra=1) and not self.has_optimizer):
                 self._finish(is_new)
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
-        self.has_optimizer = True
-        if self.tracing:
-            self.updates[site] += 1
-            wanted = 2 if self.routine or self.ops > HEAVY_WORK else FIRST_ITERATIONS
-            if self.updates[site] >= wanted and self._has_had_enough() and not self.is_forced(self.step + 1):
-                self._finish(is_new)
+        self.updates[site] += 1
+        wanted = 2 if self.routine or self.ops > HEAVY_WORK else FIRST_ITERATIONS
+        if self.updates[site] >= wanted and self._has_had_enough() and not self.is_forced(self.step + 1):
+            self._finish(is_new)
+
+    def may_read(self, tensor: Tensor) -> bool:
+        """Reading values from a GPU waits for it, which a steady run must not do."""
+        return tensor.is_cpu or not self.routine
 
     def is_forced(self, step: int) -> bool:
         return self.forced is not None and self.forced[0] <= step <= self.forced[1]

@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable, Generator
 from types import CodeType, FrameType, FunctionType
-from typing import Any, Final, NamedTuple, TypeVar
+from typing import Any, Final, TypeVar
 
 from graphlens.capture.internals import is_compiling, never_compile, no_torch_function, set_eval_frame
 from graphlens.trace.usercode import OWN_FOLDER
@@ -17,14 +17,13 @@ STAND_IN: Final = "<graphlens stand-in>"
 MISSING: Final = object()
 
 
-class Outcome(NamedTuple):
-    result: Any
-    error: BaseException | None
-
-
+Outcome = tuple[Any, BaseException | None]
+"""A call's result, or its error."""
 Observation = Generator[None, Outcome, None]
 """Runs up to its `yield` before the observed call and on from there after it. It may return early."""
-Observer = Callable[[FrameType, tuple[Any, ...], dict[str, Any]], Observation]
+Args = tuple[Any, ...]
+Kwargs = dict[str, Any]
+Observer = Callable[[FrameType, Args, Kwargs], Observation]
 
 
 def unseen(function: F) -> F:
@@ -55,12 +54,12 @@ _CALL: Final = (lambda function, args, kwargs: function(*args, **kwargs)).__code
 
 
 @functools.lru_cache(maxsize=4096)
+@unseen
 def _stand_in_code(file: str, line: int) -> CodeType:
-    code = _CALL.replace(co_filename=file, co_firstlineno=line, co_qualname=STAND_IN)
-    never_compile(code)
-    return code
+    return _CALL.replace(co_filename=file, co_firstlineno=line, co_qualname=STAND_IN)
 
 
+@unseen
 def stand_in(caller: FrameType) -> FunctionType:
     """A function that calls another as if from the caller's line.
 
@@ -112,13 +111,13 @@ class Guard:
             if type(function) is FunctionType:
                 result = function(*args, **kwargs)
             else:
-                result = (self(stand_in, caller) or FunctionType(_CALL, {}))(function, args, kwargs)
+                result = stand_in(caller)(function, args, kwargs)
         except BaseException as error:
             if following:
-                self(_finish, observation, Outcome(None, error))
+                self(_finish, observation, (None, error))
             raise
         if following:
-            self(_finish, observation, Outcome(result, None))
+            self(_finish, observation, (result, None))
         return result
 
     def wrap(self, original: Callable[..., Any], observer: Observer) -> Callable[..., Any]:

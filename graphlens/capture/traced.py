@@ -47,7 +47,7 @@ class TracedPass:
         gradient = leaf.grad
         if gradient is None:
             return False
-        return not self.tape.may_read(gradient) or probes.magnitude(probes.extremes(gradient)) != 0
+        return not self.tape.schedule.may_read(gradient) or probes.magnitude(probes.extremes(gradient)) != 0
 
     def _has_moved(self, tensor: Tensor) -> bool:
         leaf = self.values.leaves.of(tensor)

@@ -30,18 +30,18 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
 class Reading:
     """The parameters of a traced update, as they were before it."""
 
-    def __init__(self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int) -> None:
-        self.parameters, self.at = parameters, at
+    def __init__(
+        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, has_closure: bool
+    ) -> None:
+        self.parameters, self.at, self.has_closure = parameters, at, has_closure
         self.readable = [
             parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)
         ]
         self.samples = [probes.sample(parameter) for parameter in self.readable]
-        self.read_gradients()
 
     def read_gradients(self) -> None:
         self.used = [parameter for parameter in self.parameters if parameter.grad is not None]
-        found = [probes.extremes(parameter.grad) for parameter in self.readable]
-        self.sizes = [probes.magnitude(each) for each in found]
+        self.sizes = probes.magnitudes([probes.extremes(parameter.grad) for parameter in self.readable])
 
     def movable(self) -> list[tuple[Tensor, Tensor | None]]:
         """The parameters, with their samples, whose gradient is more than noise."""
@@ -61,7 +61,7 @@ class Updates:
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.trainers = SideTable[Trainer]()
         self.count = 0
-        self.running: dict[int, tuple[Reading | None, bool]] = {}
+        self.running: dict[int, Reading | None] = {}
 
     def observe_new_group(
         self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -93,36 +93,35 @@ class Updates:
         return trainer
 
     def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
-        stack = self.tape.stacks.of(caller)
-        trainer, reading = self.trainers.get(optimizer), None
-        if trainer is None or self.schedule.tracing:
-            parameters = parameters_of(optimizer)
-            trainer = self.register(optimizer, parameters, stack)
-            reading = Reading(parameters, self.tape.may_read, self.log.at) if self.schedule.tracing else None
-        if reading and not has_closure:
+        """Called only while tracing."""
+        stack, parameters = self.tape.stacks.of(caller.f_back or caller), parameters_of(optimizer)
+        self.register(optimizer, parameters, stack)
+        reading = self.running[id(optimizer)] = Reading(
+            parameters, self.schedule.may_read, self.log.at, has_closure
+        )
+        if not has_closure:
+            reading.read_gradients()
             for parameter in reading.used:
-                self.tape.before_write(parameter, stack)
+                self.tape.writes.prepare(parameter, stack)
             self.sync(pause=True)
-        if not trainer.stack:
-            self.schedule.trigger("optimizer step")
-        trainer.stack = stack
-        self.running[id(optimizer)] = reading, has_closure
 
-    def after(self, optimizer: Optimizer) -> None:
-        trainer = self.trainers.get(optimizer)
-        if trainer is None or id(optimizer) not in self.running:  # a subclass has called its parent's step
+    def after(self, caller: FrameType, optimizer: Optimizer) -> None:
+        if id(optimizer) not in self.running:  # a subclass has called its parent's step
             return
-        reading, has_closure = self.running.pop(id(optimizer))
-        trainer.updates += 1
-        self.log.writer.add(Update(trainer.id, trainer.stack, self.schedule.step))
-        if reading and self.schedule.tracing:
-            if has_closure:
-                reading.read_gradients()
-            self._describe(optimizer, trainer, reading)
-        self.on_update()
-        self.schedule.end_update(trainer.stack, self.log.is_new)
-        self.sync()
-        self.log.flush()
+        reading, stack = self.running.pop(id(optimizer)), self.tape.stacks.of(caller.f_back or caller)
+        trainer = self.trainers.get(optimizer) or self.register(optimizer, parameters_of(optimizer), stack)
+        if not trainer.updates:
+            self.schedule.has_optimizer = True
+            self.schedule.trigger("optimizer step")
+        trainer.updates, trainer.stack = trainer.updates + 1, stack
+        self.log.writer.add(Update(trainer.id, stack, self.schedule.step))
+        if self.schedule.tracing:
+            if reading:
+                self._describe(optimizer, trainer, reading)
+            self.on_update()
+            self.schedule.end_update(stack, self.log.is_new)
+            self.sync()
+            self.log.flush()
 
     def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading) -> None:
         def ids(parameters: Any) -> int:
@@ -130,6 +129,8 @@ class Updates:
                 leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf
             )
 
+        if reading.has_closure:
+            reading.read_gradients()
         checked = reading.movable() if self._has_settled_rate(optimizer, trainer) else []
         stalled = [
             parameter

@@ -97,6 +97,8 @@ class Values:
         elif value and value.requires_grad and not tensor.requires_grad:
             self.table.pop(tensor)  # frozen since
             value = None
+        if self.memories.latest_write < (value.op + 1 if value else self.log.floor):
+            return value
         memory = self.memories.find(tensor)
         if memory is None or memory.write < self.log.floor or (value and value.op >= memory.write):
             return value

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from graphlens.capture import internals
+from graphlens.capture.saved import ATOMS
 
-ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
 SEQUENCES = (list, tuple, collections.deque, set)
 ITEMS_AT_EACH_END = 24
 

@@ -33,6 +33,15 @@ def notes_by_item(diagram: Diagram) -> dict[int, list[Note]]:
     return {index: [diagram.notes[mark] for mark in last if last[mark] == index] for index in last.values()}
 
 
+def edge_looks(diagram: Diagram) -> list[tuple[int, int, looks.Attributes]]:
+    """Of edges with the same label, only the last shows it."""
+    labelled = {edge.label: key for key, edge in diagram.edges.items()}
+    return [
+        (*key, looks.edge_look(edge if labelled[edge.label] == key else Edge(edge.link)))
+        for key, edge in diagram.edges.items()
+    ]
+
+
 def to_dot(diagram: Diagram) -> str:
     graph = graphviz.Digraph(
         "graphlens",
@@ -47,8 +56,8 @@ def to_dot(diagram: Diagram) -> str:
             box = box.boxes.setdefault(path, Box(path))
         box.items.append(index)
     _fill(graph, top, diagram, notes_by_item(diagram), max((item.size for item in diagram.items), default=0))
-    for (source, target), edge in diagram.edges.items():
-        graph.edge(f"n{source}", f"n{target}", **looks.edge_look(edge))
+    for source, target, look in edge_looks(diagram):
+        graph.edge(f"n{source}", f"n{target}", **look)
     return str(graph.source)
 
 
@@ -63,9 +72,7 @@ def _fill(
             with graph.subgraph(graph_attr={"rank": "same"}) as beside:
                 beside.edge(f"p{index}", f"n{index}", **parameter_edge(item))
     for inner in box.boxes.values():
-        with graph.subgraph(
-            name=f"cluster_{_first_item(inner)}_{len(inner.path)}"
-        ) as cluster:
+        with graph.subgraph(name=f"cluster_{_first_item(inner)}_{len(inner.path)}") as cluster:
             cluster.attr(label=box_label(inner.path, box.path), **looks.CLUSTER)
             _fill(cluster, inner, diagram, notes, largest)
 

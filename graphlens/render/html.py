@@ -133,9 +133,7 @@ def _view(diagram: Diagram, findings: list[int]) -> Json:
             | {"findings": [findings[mark] for mark in item.marks]}
             for index, (item, around) in enumerate(zip(items, paths))
         ],
-        "edges": [
-            (source, target, looks.edge_look(edge)) for (source, target), edge in diagram.edges.items()
-        ],
+        "edges": dot.edge_looks(diagram),
     }
 
 

@@ -129,8 +129,7 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
     parts = [font(title, 11, bold=True), font(", ".join(filter(None, facts)), 9)]
     for note in notes:
         parts += [
-            font(line, 11, RED if note.is_error else AMBER, bold=True)
-            for line in textwrap.wrap(note.label, 36)
+            font(line, 11, RED if note.is_error else AMBER, bold=True) for line in _wrapped(note.label, 40)
         ]
     shade = BLUES[max(1, round((len(BLUES) - 1) * item.size / largest)) if item.size else 0]
     look = {"label": lines(parts), "tooltip": _tooltip(item), "fillcolor": shade, **ROLES[item.role][0]}
@@ -154,6 +153,10 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
             "penwidth": "2.5",
         }
     return look
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return [line for paragraph in text.split("\n") for line in textwrap.wrap(paragraph, width)]
 
 
 def _tooltip(item: Item) -> str:

@@ -60,10 +60,10 @@ def shows(process: Process, step: Step | None, finding: Finding) -> bool:
 
 
 def _mark(finding: Finding) -> Mark:
-    where = f"{finding.location}: " if finding.location else ""
+    where = f"{finding.location}\n" if finding.location else ""
     note = Note(
         f"{finding.severity}[{finding.rule}] {finding.message}",
-        where + finding.label,
+        where + (finding.caption or finding.label),
         finding.severity is Severity.ERROR,
     )
     return Mark(note, finding.stack, finding.cuts, finding.leaves, finding.ops, finding.pile)

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from graphlens.analysis import words
 from graphlens.analysis.detachments import detachments
-from graphlens.analysis.process import Process
+from graphlens.analysis.process import Process, union
 from graphlens.analysis.reach import Reach, reach
 from graphlens.analysis.run import Run
 from graphlens.analysis.stretches import stretches
@@ -110,13 +110,13 @@ def _next_command(run: Run, findings: list[Finding], notes: bool) -> str:
     if run.folder is None or not run.processes:
         return ""
     folder = shlex.quote(str(run.folder))
-    if not findings or findings[0].rule in MEMORY_RULES and findings[0].severity is not Severity.NOTE:
+    if not findings or (findings[0].rule in MEMORY_RULES and findings[0].severity is not Severity.NOTE):
         return f"graphlens memory {folder}" if run.process().steps else ""
     worst = findings[0]
     if worst.severity is Severity.NOTE:
         return f"graphlens explain {worst.rule}" if notes else f"graphlens report {folder} --notes"
     process = run.process(worst.ranks[0])
-    named = [leaf for cut in worst.cuts for leaf in process.names_for(cut.leaves) if " " not in leaf]
+    named = process.names_for(union(cut.leaves for cut in worst.cuts))
     is_known = named and any(leaf.name.startswith(named[0]) for leaf in process.leaves.values())
     return (
         f"graphlens why {shlex.quote(named[0])} {folder}" if is_known else f"graphlens explain {worst.rule}"

@@ -46,6 +46,8 @@ class Finding:
     leaves: LeafMask = field(default=0, repr=False)
     ops: list[Op] = field(default_factory=list, repr=False)
     """A graph to draw beside the step's."""
+    caption: str = field(default="", repr=False)
+    """What a picture says on the marked op, if the label would not fit it."""
     pile: str = field(default="", repr=False)
     crash: Crash | None = field(default=None, repr=False)
     subjects: set[Hashable] = field(default_factory=set, repr=False)

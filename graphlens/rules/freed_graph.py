@@ -47,6 +47,7 @@ def check(process: Process) -> Iterator[Finding]:
             f"If one loss should not train what is behind {name}, detach it there.",
             [Related(shared, "both passes go through this"), fails_here(process, crash)],
             crash.step,
+            caption="has freed this, and all above it" * bool(freeing and shared),
             crash=crash,
             stack=carrier(process, step) if step else 0,
         )

@@ -60,6 +60,7 @@ def _changed_after_saving(process: Process, crash: Crash) -> Finding:
         [Related(process.places.of(saver.stack if saver else 0), "saved here"), fails_here(process, crash)],
         crash.step,
         stack=saver.stack if saver else 0,
+        caption="changes what this op has saved" * bool(saver and crash.write),
         crash=crash,
         subjects={("crash", crash.step)},
     )

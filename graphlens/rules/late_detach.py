@@ -54,6 +54,7 @@ def check(process: Process) -> Iterator[Finding]:
             ],
             site.step,
             stack=process.ops[-site.op.args[0]].stack,
+            caption="detach_() on this result comes too late",
             crash=crash,
             subjects={("crash", site.step)},
         )

@@ -65,5 +65,6 @@ def check(process: Process) -> Iterator[Finding]:
             ],
             first.step,
             stack=saver.stack,
+            caption="lets what this op has saved change",
             subjects={"history"} if step.old_nodes else set(),
         )

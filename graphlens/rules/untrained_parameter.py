@@ -123,6 +123,7 @@ def _left_out(process: Process, leaves: LeafMask, step: int, minor: bool) -> Fin
         [Related(made if holder else None, "made here"), Related(backward, "backward reaches them")],
         step,
         leaves=leaves,
+        caption="leaves these parameters out",
         is_minor=minor,
     )
     finding.subjects = {("leaf", leaf) for leaf in leaves_in(leaves)} | {

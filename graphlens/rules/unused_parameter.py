@@ -39,7 +39,7 @@ from graphlens.analysis.training import Holding, Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import fails_here, verb
 from graphlens.trace.crashes import CrashKind
-from graphlens.trace.records import Crash, OpFlag
+from graphlens.trace.records import Crash
 
 SEVERITY = Severity.WARNING
 HIDDEN_BY = ("untrained-parameter", "detached-branch")
@@ -105,5 +105,6 @@ def _finding(
         message, process.places.of(holding.record.stack), "the optimizer is built here", fix, related
     )
     finding.crash, finding.leaves, finding.is_minor = crash, leaves, runs and not crash
+    finding.caption = "holds this, but no loss uses it"
     finding.subjects = {("optimizer", holding.record.id), *(("leaf", leaf) for leaf in leaves_in(leaves))}
     return finding

@@ -1,7 +1,9 @@
 """Writes one process's records, to its file or to memory."""
 
 import errno
+import fcntl
 import os
+import resource
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -26,6 +28,7 @@ class Writer:
         self.encoder = msgspec.json.Encoder()
         self.started = False
         self.failed = False
+        self.descriptor: int | None = None
 
     def add(self, record: Record) -> None:
         self.encoder.encode_into(record, self.pending, -1)
@@ -51,13 +54,20 @@ class Writer:
             self.pending.clear()
 
     def append(self, path: str) -> None:
-        # Opened for each write: a script may close or reuse any descriptor that we kept.
-        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        if self.descriptor is None:
+            opened = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            # A high number, which the script is not given again if it closes all that it has inherited.
+            lowest = min(resource.getrlimit(resource.RLIMIT_NOFILE)[0], 1024) * 3 // 4
+            self.descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, lowest)
+            os.close(opened)
         try:
             while self.pending:
-                del self.pending[: os.write(descriptor, self.pending)]
-        finally:
-            os.close(descriptor)
+                del self.pending[: os.write(self.descriptor, self.pending)]
+        except OSError as error:
+            if error.errno != errno.EBADF:
+                raise
+            self.descriptor = None
+            self.append(path)
 
     def contents(self) -> bytes:
         self.flush()

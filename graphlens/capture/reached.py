@@ -1,0 +1,92 @@
+"""The leaves that a pass gives a gradient to."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from torch import Tensor
+from torch.autograd.graph import GradientEdge, get_gradient_edge
+
+from graphlens.capture import internals
+from graphlens.capture.history import Series
+from graphlens.capture.internals import Node
+from graphlens.capture.leaves import Leaves
+from graphlens.capture.saved import is_parameter
+from graphlens.capture.schedule import Schedule
+from graphlens.capture.walker import Walk
+from graphlens.trace.records import Step, StepFlag
+
+LeafTensors = dict[int, Tensor]
+"""By id."""
+
+
+def nodes_of(outputs: Iterable[Tensor | GradientEdge]) -> list[Node]:
+    """Leaving out what the engine is about to refuse."""
+    nodes = []
+    for output in outputs:
+        try:
+            if isinstance(output, GradientEdge):
+                nodes.append(output.node)
+            elif output.requires_grad:
+                nodes.append(output.grad_fn or get_gradient_edge(output).node)
+        except RuntimeError:
+            continue
+    return nodes
+
+
+def _is_leaf(value: object) -> bool:
+    return isinstance(value, Tensor) and internals.view_base(value) is None and value.grad_fn is None
+
+
+class Reached:
+    def __init__(self, leaves: Leaves, schedule: Schedule) -> None:
+        self.leaves, self.schedule = leaves, schedule
+
+    def in_pass(
+        self, graph: Walk, accumulators: list[int], inputs: Any
+    ) -> tuple[LeafTensors, tuple[int, ...]]:
+        """Also returns the positions of the nodes that the pass is limited to."""
+        nodes, targets = graph.nodes, tuple[int, ...]()
+        if inputs:
+            given, inner = set(map(id, inputs)), set(nodes_of(each for each in inputs if not _is_leaf(each)))
+            accumulators = [position for position in accumulators if id(nodes[position].variable) in given]
+            targets = (
+                *accumulators,
+                *(position for position, node in enumerate(nodes if inner else ()) if node in inner),
+            )
+        return self._identify([nodes[position].variable for position in accumulators]), targets
+
+    def in_nested_pass(self, graph: Walk) -> LeafTensors:
+        variables = [node.variable for node in graph.nodes if type(node) is internals.AccumulateGrad]
+        return self._identify(
+            [each for each in variables if is_parameter(each) or self.leaves.table.get(each)]
+        )
+
+    def _identify(self, tensors: list[Tensor]) -> LeafTensors:
+        known, found = self.leaves.table.entries, {}
+        for tensor in tensors:
+            if entry := known.get(id(tensor)):
+                found[entry[0].record.id] = tensor
+            elif self.schedule.tracing:
+                found[self.leaves.of(tensor).record.id] = tensor
+            elif is_parameter(tensor):  # other leaves may be new in every step, and go without an id
+                self.schedule.trigger("parameter")
+        return found
+
+    def has_unnamed(self, tensors: LeafTensors) -> bool:
+        return not all(leaf.named for leaf in map(self.leaves.table.get, tensors.values()) if leaf)
+
+    def conclude(self, series: Series, tensors: LeafTensors, step: Step) -> int:
+        """Returns the id of the step's set of leaves. A leaf's first absence is worth tracing."""
+        if tensors.keys() == series.leaves:
+            return series.leaf_set
+        leaves = frozenset(tensors) | (series.leaves if step.flags & StepFlag.APPROXIMATE else frozenset())
+        if absent := series.leaves - leaves - series.missed:
+            known = self.leaves.table.values()
+            lasting = {
+                leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1
+            }
+            if absent := absent & lasting:
+                series.missed |= absent
+                self.schedule.trigger("absent leaf")
+        series.leaves, series.leaf_set = leaves, self.leaves.set_of(leaves)
+        return series.leaf_set
