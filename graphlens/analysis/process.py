@@ -55,8 +55,8 @@ class Process:
         self.modules = {module.id: module for module in self.all(records.Module)}
         self.graphs = {graph.id: graph for graph in self.all(Graph)}
         self.leaf_sets = {0: 0} | {each.id: mask_of(each.leaves) for each in self.all(records.LeafSet)}
-        self.steps = sorted(self.all(Step), key=lambda step: step.index)
-        self.step_at = {step.index: step for step in self.steps}
+        self.step_at = {step.index: step for step in self.all(Step)}
+        self.steps = [self.step_at[index] for index in sorted(self.step_at)]
         self.ops = {op.id: op for op in self.all(Op)}
         self.calls = {call.id: call for call in self.all(records.Call)}
         self.crashes = self.all(Crash)

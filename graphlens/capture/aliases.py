@@ -1,6 +1,8 @@
 """Aliases that are kept as if they were copies, and what becomes of them once the original is overwritten."""
 
+import weakref
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ SMALLEST_PILE = 3
 SQUARING = frozenset(("mul", "mul_", "addcmul", "addcmul_", "dot", "matmul"))
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, weakref_slot=True, eq=False)
 class Alias:
     stack: int
     how: str
@@ -52,6 +54,7 @@ class Aliases:
         self.table = SideTable[Alias]()
         self.arrays = SideTable[Alias]()
         self.derived = SideTable[Derived]()
+        self.last_taken: dict[tuple[int, int], Callable[[], Alias | None]] = {}
 
     def age(self, alias: Alias) -> int:
         count = alias.memory.overwrites.get(alias.region, 0)
@@ -61,6 +64,9 @@ class Aliases:
 
     def is_followed(self, tensor: Tensor) -> bool:
         return id(tensor) in self.table.entries or id(tensor) in self.derived.entries
+
+    def has_parameter_aliases(self) -> bool:
+        return any(alias.leaf and not alias.of_gradient for alias in self.table.values())
 
     def is_stale(self, alias: Alias) -> bool:
         return self.age(alias) > alias.age
@@ -83,6 +89,11 @@ class Aliases:
         inherits = earlier and (earlier.how != "grad" or self.is_stale(earlier))
         alias = earlier if inherits else self.make(source, stack, how, leaf, of_gradient)
         if alias:
+            earlier = self.last_taken.get((stack, alias.memory.id), lambda: None)()
+            if earlier and earlier.age < alias.age:  # perhaps the start of a pile
+                self.log.schedule.look_longer()
+            if alias.leaf:
+                self.last_taken[stack, alias.memory.id] = weakref.ref(alias)
             (self.table if isinstance(result, Tensor) else self.arrays).set(result, alias)
 
     def take_gradient(self, gradient: Tensor, stack: int, leaf: KnownLeaf, references: int) -> None:
@@ -141,6 +152,7 @@ class Aliases:
 
     def report_piles(self, tensors_too: bool) -> None:
         """Reads of arrays cannot be seen, nor those of tensors while tracing is off."""
+        self.last_taken.clear()
         piles: dict[tuple[int, int, tuple[int, int]], dict[int, Alias]] = defaultdict(dict)
         for alias in self.arrays.values() + (self.table.values() if tensors_too else []):
             piles[alias.stack, alias.memory.id, alias.region][alias.age] = alias

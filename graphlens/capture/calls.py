@@ -37,7 +37,9 @@ class Calls:
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.count = 0
         self.sites: set[int] = set()
-        self.since_step = 0
+        self.inner: set[int] = set()
+        """The ids of modules that have been seen called by another."""
+        self.since_step = self.previous = 0
         self.usual = 16
         """More calls than this between two steps are news."""
         self.outermost: Counter[int] = Counter()
@@ -47,7 +49,7 @@ class Calls:
 
     def begin_step(self) -> None:
         self.usual = max(self.usual, 2 * self.since_step)
-        self.since_step = 0
+        self.since_step = self.previous = 0
         if self.outermost:
             self.outermost.clear()
 
@@ -75,6 +77,7 @@ class Calls:
         inputs = tensors_in((args[1:], kwargs), 4)
         read = tuple(value.op for tensor in inputs if (value := tape.values.read(tensor, stack)))
         wiring = (torch.is_grad_enabled(), *(tensor.requires_grad for tensor in inputs))
+        (self.inner.add if context.call else self.inner.discard)(id(module))
         if not context.call and wiring[0]:
             self._count_outermost(stack, caller)
         self.count += 1
@@ -152,14 +155,16 @@ class CallWatch:
     def __get__(self, module: nn.Module | None, owner: type | None = None) -> Any:
         if module is None:
             return self.original
-        frame = sys._getframe(1)
-        caller = frame.f_back
-        if frame.f_code is internals.MODULE_CALLER and caller is not None:
-            calls = self.calls
-            calls.since_step += 1
-            site = id(caller.f_code) + caller.f_lasti
-            if self.alert or site not in calls.sites or calls.since_step > calls.usual:
-                self.guard(calls.notice, site)
-                if calls.schedule.tracing:
-                    return MethodType(self.traced, module)
+        calls, key = self.calls, id(module)
+        calls.since_step += 1
+        # Looking at the caller costs more than all the rest, so it is left out where news is unlikely.
+        if self.alert or calls.since_step > calls.usual or (key not in calls.inner and key != calls.previous):
+            calls.previous = key
+            frame = sys._getframe(1)
+            if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
+                site = id(caller.f_code) + caller.f_lasti
+                if self.alert or site not in calls.sites or calls.since_step > calls.usual:
+                    self.guard(calls.notice, site)
+                    if calls.schedule.tracing:
+                        return MethodType(self.traced, module)
         return MethodType(self.original, module)

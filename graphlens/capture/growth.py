@@ -37,7 +37,7 @@ class Growth:
 
     def restart(self) -> None:
         self.early_steps, self.certain_steps = Rise(2), Rise(4)
-        self.early_ops, self.certain_ops = Rise(3), Rise(5)
+        self.early_ops, self.certain_ops = Rise(2), Rise(5)
 
     def census(self) -> int:
         """Records which traced ops have died, and returns how many live."""
@@ -55,8 +55,7 @@ class Growth:
                 self.early_ops.reaches(left_over) | early,
                 self.certain_ops.reaches(left_over) | certain,
             )
-            if schedule.routine:
-                self.log.facts.add(("left over", min(left_over.bit_length(), 12)))
+            self.log.facts.add(("left over", min(left_over.bit_length(), 12)))
         if early:
             schedule.trigger("growth", ITERATIONS_TO_SEE_A_PILE)
         if certain:

@@ -7,7 +7,7 @@ from graphlens.capture import internals
 from graphlens.capture.internals import Node
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.lifetimes import Encounter
-from graphlens.capture.saved import SavedReader
+from graphlens.capture.totals import SavedReader
 from graphlens.capture.walker import Walk, walk
 from graphlens.trace.records import MOST_SHARED, Step, StepFlag
 
@@ -82,4 +82,4 @@ class History:
 
     def _saved_by(self, graph: Walk, positions: list[int]) -> int:
         nodes = [graph.nodes[position] for position in positions]
-        return SavedReader(nodes).totals(nodes, self.parameters).saved
+        return SavedReader(nodes).totals(nodes, self.parameters)[0]

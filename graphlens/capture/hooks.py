@@ -1,9 +1,9 @@
 """Everything that capture attaches to torch, and when each part is in place."""
 
+import functools
 import sys
 import threading
 from collections.abc import Callable
-from functools import partial
 from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -31,7 +31,7 @@ def _enter_compiled_call() -> Callable[[], object]:
     if hooks is None:
         return lambda: None
     hooks.guard(hooks.count_compiled_call, 1)
-    return partial(hooks.guard, hooks.count_compiled_call, -1)
+    return functools.partial(hooks.guard, hooks.count_compiled_call, -1)
 
 
 class Hooks:
@@ -51,6 +51,11 @@ class Hooks:
         self.blind_checks: dict[object, Callable[..., bool]] = {}
         self.undo: list[Callable[[], object]] = []
         self.always, self.eager, self.tracing = Patches(), Patches(), Patches()
+        self.aliased = Patches()
+        """While tracing is off and aliases of parameters are kept, which may be about to be used."""
+        self._wrap(self.aliased, nn.Module, "named_parameters", self._observe_use_of_parameters)
+        self._wrap(self.aliased, torch.no_grad, "__enter__", self._observe_use_of_parameters)
+        self.sites_using_parameters: set[int] = set()
         self.call_watch = CallWatch(self.guard, recorder.calls)
         self.eager.add(nn.Module, internals.MODULE_CALL, self.call_watch)
         self.optimizer_hooks = self._optimizer_hooks()
@@ -61,7 +66,7 @@ class Hooks:
         patches.add(owner, name, self.guard.wrap(getattr(owner, name), observer))
 
     def _patch_always(self) -> None:
-        engine = self.guard.wrap(getattr(torch.autograd, internals.ENGINE), self.recorder.steps.observe)
+        engine = self._engine()
         for owner in internals.ENGINE_OWNERS:
             self.always.add(owner, internals.ENGINE, engine)
         self._wrap(self.always, Optimizer, "add_param_group", self.recorder.updates.observe_new_group)
@@ -91,6 +96,26 @@ class Hooks:
         for name in ops.COLLECTIVES if torch.distributed.is_available() else ():
             self._wrap(self.tracing, torch.distributed, name, as_op(name))
         self.tracing.add(internals.FUNCTION_BASE, "apply", classmethod(self._function_apply()))
+
+    def _engine(self) -> Callable[..., Any]:
+        original, guard, steps = getattr(torch.autograd, internals.ENGINE), self.guard, self.recorder.steps
+
+        @functools.wraps(original)
+        @unseen
+        def run_backward(*args: Any, **kwargs: Any) -> Any:
+            was_repeated = False
+            try:
+                caller = sys._getframe(1)
+                if not self.call_watch.alert and (was_repeated := guard(steps.steady.repeat, caller, args)):
+                    return original(*args, **kwargs)
+                return guard.observe(steps.observe(caller, args, kwargs), caller, original, args, kwargs)
+            except BaseException as error:
+                if was_repeated:
+                    guard(steps.fail_repeated, error, args[0])
+                hide_our_frames(error)
+                raise
+
+        return run_backward
 
     def _function_apply(self) -> Callable[..., Any]:
         @unseen
@@ -145,6 +170,7 @@ class Hooks:
         # A program that compiles would have this patch swapped at each step, which costs more than it tells.
         self.eager.set(eager and (tracing or not self.has_compiled))
         self.tracing.set(eager and tracing)
+        self.aliased.set(self.eager.applied and not tracing and self.tape.aliases.has_parameter_aliases())
         for table, hook in zip(internals.OPTIMIZER_HOOKS, self.optimizer_hooks):
             if eager:
                 table[HOOK_KEY] = hook
@@ -181,12 +207,20 @@ class Hooks:
                 aliases.table.pop(tensor)
                 aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
         self.schedule.trigger("state_dict", 1)
+        self.is_settled = False
         self.sync()
 
     def _observe_load(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         aliases = self.tape.aliases
         if any(map(aliases.is_stale, filter(None, map(aliases.table.get, tensors_in((args[1:], kwargs)))))):
             self.schedule.trigger("load_state_dict", 1)
+            self.sync()
+        yield from ()
+
+    def _observe_use_of_parameters(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        if (stack := self.tape.stacks.of(caller)) not in self.sites_using_parameters:
+            self.sites_using_parameters.add(stack)
+            self.schedule.trigger("use of parameters", 1)
             self.sync()
         yield from ()
 

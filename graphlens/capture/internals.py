@@ -32,6 +32,9 @@ HIDING_NODES: Final = ("CopySlices", "CppFunction")
 EXPOSES_SAVED_DATA: Final = hasattr(C._autograd.SavedTensor, "data")  # from 2.10
 
 
+metadata_of: Callable[[Node], dict[str, Any]] = attrgetter("metadata")
+
+
 def in_backward() -> bool:
     return bool(C._current_graph_task_id() != -1)
 
@@ -65,10 +68,6 @@ def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, Callable[...,
     if hooks := [each.unpack_hook for each in (raw if is_list else (raw,)) if each.unpack_hook]:
         return [(hook, hook) for hook in hooks]
     return [(each, None) for each in unpack(node, slot)] if is_list else ((unpack(node, slot), None),)
-
-
-def saved_data_getter(slot: str) -> Callable[[Node], object]:
-    return attrgetter(f"{RAW_PREFIX}{slot}.data")
 
 
 # Tensors
@@ -141,6 +140,13 @@ def _first_gradient_line(code: CodeType) -> int | None:
 set_grad_enabled: Callable[[bool], None] = C._set_grad_enabled
 
 
+def item(tensor: Tensor) -> float:
+    if not C._len_torch_dispatch_stack():
+        return tensor.item()
+    with no_dispatch():
+        return tensor.item()
+
+
 def swap_sync_debug_mode(mode: int) -> int:
     if not torch.cuda.is_initialized():
         return 0
@@ -208,6 +214,15 @@ def is_building_a_program() -> bool:
     return bool(
         C._len_torch_dispatch_stack()
         and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY))
+    )
+
+
+def is_unusual_context() -> bool:
+    """Inside a backward pass, a dispatch mode or a torch.func transform."""
+    return bool(
+        C._current_graph_task_id() != -1
+        or C._len_torch_dispatch_stack()
+        or C._are_functorch_transforms_active()
     )
 
 

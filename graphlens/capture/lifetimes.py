@@ -2,11 +2,11 @@
 
 import itertools
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from graphlens.capture.internals import Node
+from graphlens.capture.collector import Collector
+from graphlens.capture.internals import Node, metadata_of
 from graphlens.trace.records import Step, StepFlag
 
 if TYPE_CHECKING:
@@ -84,26 +84,32 @@ class Lifetimes:
         self.steps = Population()
         self.ops = Population()
         self.has_tagged = False
+        self.collector = Collector()
 
-    def mark(self, sources: Iterable[Node], step: int) -> Encounter:
-        met = Encounter(Life(step), set(), step, False)
+    def mark(self, sources: list[Node], step: int) -> Encounter:
+        last_walkers, first_walker, tagged = set(), step, False
+        for metadata in filter(None, map(metadata_of, sources)):
+            tagged = tagged or self.tag_key in metadata
+            if earlier := metadata.get(self.life_key):
+                last_walkers.add(earlier.step)
+                first_walker = min(first_walker, metadata.setdefault(self.first_key, earlier.step))
+        return Encounter(self.mark_fresh(sources, step), last_walkers, first_walker, tagged)
+
+    def mark_fresh(self, sources: list[Node], step: int) -> Life:
+        life = Life(step)
         for source in sources:
-            metadata = source.metadata
-            if metadata:
-                met.tagged = met.tagged or self.tag_key in metadata
-                if earlier := metadata.get(self.life_key):
-                    met.last_walkers.add(earlier.step)
-                    met.first_walker = min(
-                        met.first_walker, metadata.setdefault(self.first_key, earlier.step)
-                    )
-            metadata[self.life_key] = met.life
-        return met
+            source.metadata[self.life_key] = life
+        return life
+
+    def count_steps(self) -> int:
+        if self.steps.dead:
+            self.steps.bury()
+        return len(self.steps.living)
 
     def count(self, step: Step, life: Life, frees: bool) -> None:
         """Fills in how many earlier steps are alive, and starts to follow this one."""
         steps = self.steps
-        steps.bury()
-        step.alive, step.alive_bytes = len(steps.living), steps.size
+        step.alive, step.alive_bytes = self.count_steps(), steps.size
         if (
             not step.flags & StepFlag.CREATES_GRAPH
         ):  # such a step is part of a graph that is still being built
@@ -114,6 +120,7 @@ class Lifetimes:
             node.metadata[self.tag_key] = tag
         self.ops.add(tag, tag.op)
         self.has_tagged = True
+        self.collector.defer_promotions(True)
 
     def tag_of(self, node: Node) -> Tag | None:
         return node.metadata.get(self.tag_key)  # type: ignore[no-any-return]

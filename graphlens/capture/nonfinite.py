@@ -84,8 +84,7 @@ class NonFinites:
         if loss.numel() != 1 or loss.dtype not in probes.FLOATS or internals.is_transformed(loss):
             return 0
         if loss.is_cpu and loss.layout is torch.strided and not loss.is_nested:
-            with internals.no_dispatch():
-                return 0 if math.isfinite(loss.item()) else step
+            return 0 if math.isfinite(internals.item(loss)) else step
         if self.schedule.tracing and not self.schedule.routine:
             return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))
         return self._poll(loss, step) if probes.readable(loss) is loss else 0

@@ -154,6 +154,8 @@ class Operations:
             escapes = self.numbers.behind(foreign, stack, kind.adds)
         if not escapes and not all(read):
             escapes = self.numbers.behind_unseen_tensor(stack)
+        if escapes and kind.adds:
+            self.schedule.look_longer()
         return (
             [-self.values.emit("number", stack, [-each for each in escapes], OpFlag.LINK).id]
             if escapes

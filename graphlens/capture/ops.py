@@ -50,6 +50,7 @@ OTHER_WRITES = _names("""
 
 STEPWISE = _names("round floor ceil trunc fix sign sgn")
 NORMALISING = _names("softmax log_softmax softmin")
+SINGULAR = _names("sqrt pow acos asin acosh arccos arcsin arccosh atan2 hypot linalg_eigh linalg_svd svd")
 ADDING = _names("add sub rsub subtract")
 MULTIPLYING = _names("mul multiply")
 
@@ -137,8 +138,15 @@ def flags_of(
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO
     if has_nodes:
+        flags |= OpFlag.SINGULAR * (
+            kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1]))
+        )
         return flags | OpFlag.GRAD | OpFlag.FLAT * _has_zero_derivative(kind.stem, args, kwargs, result)
     return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
+
+
+def _is_whole(exponent: object) -> bool:
+    return isinstance(exponent, int | float) and exponent % 1 == 0
 
 
 def _has_zero_derivative(

@@ -60,13 +60,15 @@ class Recorder:
         self.growth = Growth(self.log, self.stacks, self.lifetimes)
         self.calls = Calls(self.tape, self.growth, self._sync)
         self.updates = Updates(self.tape, self._sync, self.calls.results.clear)
-        self.steps = Steps(self.tape, self.calls, self.growth, self.guard, self._sync, self._check_limit)
+        self.steps = Steps(
+            self.tape, self.calls, self.growth, self.guard, self._sync, self._check_limit, settings.steps
+        )
         self.hooks = Hooks(self)
         self.has_paused = False
 
     def start(self, tracing: bool = True) -> None:
         if tracing:
-            self.schedule.open()
+            self.schedule.warm_up()
         self.hooks.install()
 
     def finish(self, error: BaseException | None = None, stopped: bool = False) -> None:
@@ -77,6 +79,8 @@ class Recorder:
     def abandon(self) -> None:
         self.guard.active = False
         self.schedule.tracing = False
+        self.lifetimes.collector.defer_promotions(False)
+        self.lifetimes.collector.discount(0)
         self.hooks.uninstall()
 
     def take_stock(self, error: BaseException | None) -> None:
@@ -114,6 +118,7 @@ class Recorder:
             self.tape.aliases.report_piles(tensors_too=self.has_paused)
             self.log.close()
             self.calls.results.clear()
+            self.lifetimes.collector.defer_promotions(False)
             self.has_paused = True
 
     def _check_limit(self) -> None:

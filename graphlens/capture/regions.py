@@ -70,20 +70,22 @@ def _describe(recorder: Recorder, tensor: Tensor, caller: FrameType) -> Step:
         recorder.leaves.of(graph.nodes[position].variable).record.id for position in structure.accumulators
     ]
     name_everything(caller, recorder.stacks, recorder.leaves)
-    totals = structure.reader.totals(graph.nodes, recorder.leaves.storages.entries, by_device=True)
+    saved, parameters, hidden, devices = structure.reader.totals(
+        graph.nodes, recorder.leaves.storages.entries, by_device=True
+    )
     tags = [recorder.lifetimes.tag_of(node) for node in graph.nodes]
-    described = recorder.steps.details.graph_of(graph, structure.id, totals.saved, tags, (), (), wanted=True)
-    stack, flags = recorder.stacks.of(caller), StepFlag.HIDES_TENSORS * totals.hidden
+    described = recorder.steps.details.graph_of(graph, structure.id, saved, tags, (), (), wanted=True)
+    stack, flags = recorder.stacks.of(caller), StepFlag.HIDES_TENSORS * hidden
     reached = recorder.leaves.set_of(leaves)
     return Step(
         1,
         stack,
         len(graph.nodes),
-        totals.saved,
-        totals.parameters,
+        saved,
+        parameters,
         structure.id,
         described,
         reached,
         flags,
-        devices=totals.devices,
+        devices=devices,
     )

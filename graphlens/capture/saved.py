@@ -1,6 +1,6 @@
 """What nodes have saved for backward, read without unpacking it."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
 from torch import Tensor, UntypedStorage
@@ -114,68 +114,3 @@ def is_parameter(tensor: Tensor | None) -> bool:
 
 def is_parameter_storage(storage: UntypedStorage, tensor: Tensor, known: Container[int]) -> bool:
     return id(storage) in known or is_parameter(tensor) or is_parameter(view_base(tensor))
-
-
-class Totals(NamedTuple):
-    saved: int
-    parameters: int
-    hidden: bool
-    devices: dict[str, int] | None
-
-
-class SavedReader:
-    """Reads the saved tensors of every graph of one structure, a slot at a time, so that the loops run in C."""
-
-    def __init__(self, nodes: list[Node]) -> None:
-        by_kind: dict[type, list[int]] = {}
-        for position, node in enumerate(nodes):
-            by_kind.setdefault(type(node), []).append(position)
-        self.simple: list[tuple[Callable[[Node], object], list[int]]] = []
-        self.others: list[int] = []
-        for positions in by_kind.values():
-            slots = slots_of(nodes[positions[0]])
-            if slots.simple:
-                self.simple += [(internals.saved_data_getter(slot), positions) for slot in slots.names]
-            else:
-                self.others += positions
-
-    def totals(self, nodes: list[Node], parameters: Container[int], by_device: bool = False) -> Totals:
-        """`parameters` has the ids of storages that are known to be parameters'."""
-        storages, others = self._plain_storages(nodes), self.others
-        if storages is None:
-            storages, others = {}, list(range(len(nodes)))
-        hidden = False
-        for position in others:
-            for held in held_by(nodes[position]):
-                found = [] if held.tensor is None else storages_of(held.tensor)
-                hidden = hidden or not found
-                storages.update(dict.fromkeys(found, held.tensor))
-        saved = shared = 0
-        devices: dict[Any, int] = {}
-        for storage, tensor in storages.items():
-            # The test for a plain tensor that is no view only spares a call.
-            if id(storage) in parameters or (
-                (type(tensor) is not Tensor or view_base(tensor) is not None)
-                and is_parameter_storage(storage, tensor, ())
-            ):
-                shared += storage.nbytes()
-            else:
-                saved += storage.nbytes()
-                if by_device:
-                    devices[storage.device] = devices.get(storage.device, 0) + storage.nbytes()
-        return Totals(
-            saved, shared, hidden, {str(key): size for key, size in devices.items()} if by_device else None
-        )
-
-    def _plain_storages(self, nodes: list[Node]) -> dict[UntypedStorage, Any] | None:
-        """None unless all that the simple nodes hold is ordinary tensors."""
-        contents: list[Any] = []
-        for getter, positions in self.simple:
-            contents += map(getter, map(nodes.__getitem__, positions))
-        tensors = [content for content in contents if content is not None]
-        if not PLAIN.issuperset(map(type, tensors)):
-            return None
-        try:
-            return dict(zip(map(untyped_storage, tensors), tensors))
-        except (RuntimeError, NotImplementedError):  # sparse, or wrapped by torch.func
-            return None

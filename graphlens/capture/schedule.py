@@ -5,17 +5,19 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-FIRST_ITERATIONS = 3
+FIRST_ITERATIONS = 2
+ITERATIONS = 3
+"""For a window that something new has opened."""
 MOST_ITERATIONS = 64
 """For a warm-up, and for a window that waits for updates."""
-WARM_UP_WORK = 1500
-"""In ops and nodes, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
+WARM_UP_WORK = 900
+"""In ops, nodes and looks at parameters, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
 HEAVY_WORK = 60_000
 """In ops. A window that has done this much ends with its second iteration."""
 SAMPLE_PERIOD = 100
 LONGEST_PERIOD = 250
-"""For a run that has long been steady, and for one whose iterations have many ops."""
-MANY_OPS = 500
+"""For a run that has long been steady, and for one whose iterations are large."""
+MUCH_WORK = 500
 MOST_OPS_PER_STEP = 250_000
 MOST_IDLE_OPS = 10_000
 """Ops since the last step that built no living node: an evaluation, or the rollout of a policy."""
@@ -43,8 +45,9 @@ class Schedule:
         self.opened = self.last_iteration = self.iteration
         self.updates: Counter[int] = Counter()
         self.ops = self.work = 0
+        self.wanted_updates = 2
 
-    def open(self, iterations: int = FIRST_ITERATIONS, *, routine: bool = False) -> None:
+    def open(self, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
         was_tracing = self.tracing
         if not was_tracing:
             self._reset_window()
@@ -53,10 +56,16 @@ class Schedule:
         if not was_tracing:
             self.on_change()
 
+    def look_longer(self) -> None:
+        """For what is a fault only if it happens again."""
+        if self.tracing and not self.routine:
+            self.wanted_updates = ITERATIONS + 1
+            self.last_iteration = max(self.last_iteration, self.opened + ITERATIONS + 1)
+
     def warm_up(self) -> None:
         self.warming_up = True
         self._reset_window()
-        self.open()
+        self.open(FIRST_ITERATIONS)
 
     def close(self) -> None:
         if self.tracing:
@@ -65,21 +74,29 @@ class Schedule:
             length = max(self.iteration - self.opened, 1)
             period = (
                 LONGEST_PERIOD
-                if self.ops > MANY_OPS * length
+                if self.work > MUCH_WORK * length
                 else max(SAMPLE_PERIOD, min(self.iteration // 16, LONGEST_PERIOD))
             )
             self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
             self.on_change()
 
-    def trigger(self, reason: str, iterations: int = FIRST_ITERATIONS) -> None:
+    def trigger(self, reason: str, iterations: int = ITERATIONS) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
-        if self.tracing and not self.routine and self.iteration + iterations <= self.last_iteration + 1:
+        if (
+            self.tracing
+            and not self.routine
+            and (self.iteration + iterations <= self.last_iteration + 1 or self._is_starting(iterations))
+        ):
             return
         if self.step >= self.quiet_until.get(reason, 0):
             self.triggers[reason] += 1
             excess = self.triggers[reason] - FREE_TRIGGERS
             self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
             self.open(iterations)
+
+    def _is_starting(self, iterations: int) -> bool:
+        """In the first iteration everything is new."""
+        return self.iteration <= 1 and iterations <= ITERATIONS
 
     def begin_step(self, series: int) -> None:
         self.step += 1
@@ -102,13 +119,24 @@ class Schedule:
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         self.updates[site] += 1
-        wanted = 2 if self.routine or self.ops > HEAVY_WORK else FIRST_ITERATIONS
-        if self.updates[site] >= wanted and self._has_had_enough() and not self.is_forced(self.step + 1):
+        if (
+            self.updates[site] >= self.wanted_updates
+            and self._has_had_enough()
+            and not self.is_forced(self.step + 1)
+        ):
             self._finish(is_new)
 
     def may_read(self, tensor: Tensor) -> bool:
         """Reading values from a GPU waits for it, which a steady run must not do."""
         return tensor.is_cpu or not self.routine
+
+    def is_quiet(self) -> bool:
+        """Whether tracing is off, and will not be due at the end of the next step."""
+        return (
+            not self.tracing
+            and self.iteration + 1 < self.next_sample
+            and not (self.forced and self.is_forced(self.step + 2))
+        )
 
     def is_forced(self, step: int) -> bool:
         return self.forced is not None and self.forced[0] <= step <= self.forced[1]
@@ -123,5 +151,6 @@ class Schedule:
     def _finish(self, is_new: Callable[[], bool]) -> None:
         if self.routine and is_new():
             self.open()
+            self.look_longer()
         else:
             self.close()

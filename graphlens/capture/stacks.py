@@ -47,6 +47,8 @@ class Stacks:
         self.packages = tuple(packages)
         self.by_key: dict[tuple[int, ...], int] = {}
         self.codes: dict[int, CodeType] = {}  # kept alive, so that the ids in keys stay theirs
+        self.steps_in: dict[tuple[int, int, int], int] = {}
+        """From a stack, by a frame's code and instruction, to the stack that is one deeper."""
         self.sites: dict[tuple[Span, str], int] = {}
         self.links: dict[tuple[int, int], int] = {}
         self.user_spans: list[tuple[Span, ...]] = [()]
@@ -85,9 +87,13 @@ class Stacks:
     def _build(self, places: list[tuple[CodeType, int]]) -> int:
         stack = 0
         for code, instruction in places:
-            self.codes[id(code)] = code
-            if not is_ours(code):
-                stack = self._link(stack, _span(code, instruction), code.co_qualname)
+            key = stack, id(code), instruction
+            if key not in self.steps_in:
+                self.codes[id(code)] = code
+                self.steps_in[key] = (
+                    stack if is_ours(code) else self._link(stack, _span(code, instruction), code.co_qualname)
+                )
+            stack = self.steps_in[key]
         return stack
 
     def _link(self, caller: int, span: Span, function: str) -> int:

@@ -18,6 +18,7 @@ from graphlens.capture.names import name_everything
 from graphlens.capture.nonfinite import BackwardWatch, NonFinites
 from graphlens.capture.reached import LeafTensors, Reached, nodes_of
 from graphlens.capture.shims import Args, Guard, Kwargs, Observation
+from graphlens.capture.steady import Model, Steady
 from graphlens.capture.structures import Structures
 from graphlens.capture.tape import Tape
 from graphlens.capture.traced import TracedPass
@@ -32,6 +33,7 @@ class Pass:
     record: Step
     series: Series
     leaves: LeafTensors
+    model: Model | None = None
     nonfinite: NonFinite | None = None
     traced: TracedPass | None = None
     watch: BackwardWatch | None = None
@@ -46,6 +48,7 @@ class Steps:
         guard: Guard,
         sync: Callable[[], None],
         on_step: Callable[[], None],
+        last_step: int,
     ) -> None:
         self.tape, self.calls, self.growth, self.guard = tape, calls, growth, guard
         self.sync, self.on_step = sync, on_step
@@ -56,6 +59,7 @@ class Steps:
         self.details = Details(self.leaves)
         self.reached = Reached(self.leaves, self.schedule)
         self.nonfinites = NonFinites(self.log)
+        self.steady = Steady(tape, calls, last_step)
         self.series: dict[int, Series] = {}
         self.running: Pass | None = None
 
@@ -68,6 +72,7 @@ class Steps:
         if internals.in_backward():  # reentrant checkpoints reach their parameters in a pass of their own
             if self.running and accumulates:
                 self.running.leaves |= self.reached.in_nested_pass(walk(roots))
+                self.running.model = None
             return
         self.on_step()
         flags = (
@@ -75,10 +80,11 @@ class Steps:
             | StepFlag.RETAINS * bool(retain)
             | StepFlag.CREATES_GRAPH * bool(create)
         )
-        collecting = gc.isenabled()
+        collecting, allocated = gc.isenabled(), gc.get_count()[0]
         gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
         try:
             self.running = running = self._begin(caller, outputs, roots, inputs, flags)
+            self.lifetimes.collector.discount(gc.get_count()[0] - allocated)
         finally:
             if collecting:
                 gc.enable()
@@ -93,10 +99,14 @@ class Steps:
         schedule.begin_step(stack)
         graph = self.history.walk(roots, series, traced)
         structure, has_new_kinds = self.structures.of(graph)
-        met = self.lifetimes.mark(map(graph.nodes.__getitem__, structure.sources), schedule.step)
-        saved, parameters, hidden, devices = structure.reader.totals(
-            graph.nodes, self.leaves.storages.entries, by_device=torch.cuda.is_initialized()
+        met = self.lifetimes.mark([graph.nodes[position] for position in structure.sources], schedule.step)
+        totals = structure.reader.totals(
+            graph.nodes,
+            self.leaves.storages.entries,
+            by_device=torch.cuda.is_initialized(),
+            is_fresh=not met.last_walkers,
         )
+        saved, parameters, hidden, devices = totals
         flags |= StepFlag.TRACED * traced | StepFlag.HIDES_TENSORS * hidden
         record = Step(
             schedule.step,
@@ -137,12 +147,23 @@ class Steps:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
         series.advance(record.index)
+        running.model = self.steady.offer(record, series, structure, graph, totals)
         return running
+
+    def fail_repeated(self, error: BaseException, outputs: Any) -> None:
+        """A step that took the short way is in the trace before it runs, so its record has to be replaced."""
+        if record := self.steady.repeated:
+            self.steady.models.pop(record.stack, None)
+            record.flags |= StepFlag.FAILED
+            self.log.writer.add(record)
+            self.tape.crashes.in_backward(error, record.stack, walk(nodes_of(outputs)).nodes)
 
     def _watch(self, running: Pass, graph: Walk) -> None:
         if all(map(self.schedule.may_read, running.leaves.values())):
             running.watch = BackwardWatch(graph, self.guard)
-        self.schedule.work += len(graph.nodes) + running.record.saved_bytes // 10_000
+        self.schedule.work += (
+            len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
+        )
 
     def _end(self, running: Pass, gradients: Any, error: BaseException | None, roots: list[Node]) -> None:
         record, schedule, writer = running.record, self.schedule, self.log.writer
@@ -154,6 +175,8 @@ class Steps:
         if running.traced and schedule.tracing:
             running.traced.finish(gradients, running.watch.withholding if running.watch else [], bool(error))
         writer.add(record)
+        if running.model and not error:
+            self.steady.models[record.stack] = running.model
         if running.nonfinite:
             writer.add(running.nonfinite)
         if error:

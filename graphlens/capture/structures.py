@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from graphlens.capture.internals import AccumulateGrad
-from graphlens.capture.saved import SavedReader
+from graphlens.capture.totals import SavedReader
 from graphlens.capture.walker import Walk
 
 MOST_STRUCTURES = 20_000

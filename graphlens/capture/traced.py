@@ -35,6 +35,8 @@ class TracedPass:
         tape.log.at += 1
         if step.flags & StepFlag.ACCUMULATES:
             self.record.carried = tuple(leaf for leaf, tensor in leaves.items() if self._has_gradient(tensor))
+            if self.record.carried:
+                tape.schedule.look_longer()
         self.record.moved = tuple(leaf for leaf, tensor in leaves.items() if self._has_moved(tensor))
         running = leading_to(graph, targets) if inputs else range(len(tags))
         self.savers = [saver for tag in {tags[each] for each in running} if tag for saver in tag.savers]

@@ -155,6 +155,8 @@ class Updates:
             zero=ids(parameter for parameter, size in sizes if size == 0),
         )
         self.log.at += 1
+        if stalled or not applied.used:
+            self.schedule.look_longer()
         self.log.add(
             applied,
             (

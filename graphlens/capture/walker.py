@@ -33,22 +33,23 @@ class Walk:
 
 def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
     """Of the nodes made before sequence number `floor`, only the first `budget` are followed."""
-    index = {node: position for position, node in enumerate(dict.fromkeys(roots))}
+    index: dict[Node, int] = {}
+    for root in roots:
+        index.setdefault(root, len(index))
     nodes = list(index)
     count = root_count = len(nodes)
     edges: list[int] = []
-    place, add_node, add_edge = index.setdefault, nodes.append, edges.append
     for node in nodes:
         if not floor or sequence_number(node) >= floor or (budget := budget - 1) >= 0:
             for child, _ in node.next_functions:
                 if child is not None:
-                    position = place(child, count)
+                    position = index.setdefault(child, count)
                     if position == count:
-                        add_node(child)
+                        nodes.append(child)
                         count += 1
-                    add_edge(position)
-        add_edge(-1)
-    return Walk(nodes, edges, root_count, complete=budget >= 0)
+                    edges.append(position)
+        edges.append(-1)
+    return Walk(nodes, edges, root_count, budget >= 0)
 
 
 def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:

@@ -27,28 +27,9 @@ from graphlens.analysis.process import LeafMask, Process, mask_of, union
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import how_to_trace
-from graphlens.trace.naming import node_stem
-from graphlens.trace.records import Graph, NonFinite, Step, StepFlag
+from graphlens.trace.records import Graph, NonFinite, OpFlag, Step, StepFlag
 
 SEVERITY = Severity.ERROR
-SINGULAR = frozenset(
-    (
-        "Sqrt",
-        "Rsqrt",
-        "Log",
-        "Log2",
-        "Log10",
-        "Log1P",
-        "Acos",
-        "Asin",
-        "Atanh",
-        "Acosh",
-        "Div",
-        "Reciprocal",
-        "Atan2",
-        "Std",
-    )
-)
 FIX = "keep its input away from where it, or its derivative, is undefined: add an epsilon, clamp, or mask before the op."
 
 
@@ -114,9 +95,10 @@ def _leaves_behind(graph: Graph) -> list[LeafMask]:
 def _unobserved(process: Process, step: Step, leaves: LeafMask, message: str) -> Finding:
     """All that is known is which leaves were spoiled, and which risky ops lead to just those."""
     graph = similar_graph(process, step)
+    singular = {op.stack for op in process.ops.values() if op.flags & OpFlag.SINGULAR}
     suspects = {}
     for node, reach in zip(graph.nodes, _leaves_behind(graph)) if graph else ():
-        if node_stem(node.kind) in SINGULAR and node.stack and reach and not reach & ~leaves:
+        if node.stack in singular and reach and not reach & ~leaves:
             suspects[process.places.of(node.stack)] = node
     related = [
         Related(location, f"{forward_name(node)} can yield one")

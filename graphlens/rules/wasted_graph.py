@@ -3,7 +3,7 @@
 Evaluation, acting in an environment and a teacher's forward pass need no graph. Detaching the result
 does not help: by then every activation has been saved. Only `no_grad` keeps them from being saved.
 
-It is a note when it happens once or twice, or when the graph is less than half the size of a step's. It
+It is a note when it happens only once, or when the graph is less than half the size of a step's. It
 stays quiet for unused side branches of a graph that is used.
 
 ```diff
@@ -34,7 +34,7 @@ from graphlens.rules.phrases import lines_of
 
 SEVERITY = Severity.WARNING
 HIDDEN_BY = ("*",)
-FEWEST_TIMES = 3
+FEWEST_TIMES = 2
 SHARE_OF_A_STEP = 0.5
 NEGLIGIBLE_BYTES = 1000
 TORCH_PROBES = ("gradcheck.py", "_trace.py")

@@ -150,6 +150,8 @@ class StepFlag:
 
 
 class Step(Record):
+    """A later record replaces an earlier one."""
+
     index: int
     stack: int
     nodes: int
@@ -245,6 +247,7 @@ class OpFlag:
     EARLIER: Final = 8192  # made while tracing was off
     LINK: Final = 16384  # no call of its own: one of several results, or a value changed through an alias
     ABSENT: Final = 32768  # with GRADIENT: it was asked for, and was None
+    SINGULAR: Final = 65536  # its derivative is infinite somewhere that its value is not
 
 
 class Op(Record):

@@ -31,8 +31,7 @@ class Writer:
         self.descriptor: int | None = None
 
     def add(self, record: Record) -> None:
-        self.encoder.encode_into(record, self.pending, -1)
-        self.pending += b"\n"
+        self.pending += self.encoder.encode_lines((record,))
 
     def extend(self, records: Iterable[Record]) -> None:
         self.pending += self.encoder.encode_lines(records)
