@@ -34,6 +34,14 @@ def _enter_compiled_call() -> Callable[[], object]:
     return functools.partial(hooks.guard, hooks.count_compiled_call, -1)
 
 
+def _afterwards(action: Callable[[], None]) -> Observer:
+    def observe(caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        yield
+        action()
+
+    return observe
+
+
 class Hooks:
     current: ClassVar["Hooks | None"] = None
 
@@ -95,7 +103,7 @@ class Hooks:
         self._wrap(self.tracing, torch.inference_mode, "__enter__", as_op(internals.GRAD_SWITCH))
         for name in ops.COLLECTIVES if torch.distributed.is_available() else ():
             self._wrap(self.tracing, torch.distributed, name, as_op(name))
-        self.tracing.add(internals.FUNCTION_BASE, "apply", classmethod(self._function_apply()))
+        self.tracing.add(internals.APPLY_OWNER, "apply", classmethod(self._function_apply()))
 
     def _engine(self) -> Callable[..., Any]:
         original, guard, steps = getattr(torch.autograd, internals.ENGINE), self.guard, self.recorder.steps
@@ -119,9 +127,11 @@ class Hooks:
 
     def _function_apply(self) -> Callable[..., Any]:
         @unseen
-        def apply(cls: type, *args: Any, **kwargs: Any) -> Any:
+        def apply(cls: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                original, caller = super(internals.FUNCTION_BASE, cls).apply, sys._getframe(1)
+                if torch.compiler.is_dynamo_compiling():  # bound while tracing was on, and kept
+                    return cls.apply(*args, **kwargs)
+                original, caller = internals.APPLY.__get__(None, cls), sys._getframe(1)
                 observation = self.tape.observe_function(cls, caller, args, kwargs)
                 return self.guard.observe(observation, caller, original, args, kwargs)
             except BaseException as error:
@@ -150,12 +160,15 @@ class Hooks:
         Hooks.current = self
         self.installed = self.seat.allowed = True
         self.always.set(True)
+        for owner, name, tell in internals.hook_switches():
+            self._wrap(self.always, owner, name, _afterwards(tell))
         self.undo += map(internals.script_override_check, self.blind_checks.values())
         self.undo.append(ImportWatch(internals.DYNAMO, self._follow_compiled_calls).cancel)
         self.sync()
 
     def uninstall(self) -> None:
         if self.installed:
+            internals.hooked_nodes.restart()
             Hooks.current, self.installed, self.is_settled = None, False, False
         self.sync()
         self.always.set(False)

@@ -1,17 +1,20 @@
 """Every private torch name that graphlens uses, and every difference between torch's versions."""
 
+import bisect
 import dis
 import inspect
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter, methodcaller
 from types import CodeType, FrameType
 from typing import Any, Final
 
 import torch
 from torch import Tensor, nn
+from torch.autograd import Function
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
 Node = Any
@@ -59,14 +62,62 @@ def unpack(node: Node, slot: str) -> Any:
     return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
 
 
-def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, Callable[..., Any] | None]]:
+class HookedNodes:
+    """Before 2.10 a saved tensor can only be unpacked, and does not say whether that would run a hook.
+
+    So we note the sequence numbers at which hooks were in force, and leave those nodes alone.
+    """
+
+    MOST_CHANGES = 100_000
+
+    def __init__(self) -> None:
+        self.restart()
+
+    def restart(self, known_from: int = 2**63) -> None:
+        self.changes = [known_from]
+        """Hooks are in force before the first of these, off until the second, and so on."""
+        self.depth = 0
+        self.are_everywhere = False
+        """Hooks have been put on single tensors, or used on another thread, and we cannot tell on which nodes."""
+
+    def change(self, by: int) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            self.are_everywhere = True
+        elif self.depth + by >= 0 and not in_backward():
+            if (self.depth > 0) != (self.depth + by > 0):
+                self.changes.append(next_sequence_number())
+            self.depth += by
+            if len(self.changes) > self.MOST_CHANGES:
+                del self.changes[: self.MOST_CHANGES // 2]
+
+    def __contains__(self, node: Node) -> bool:
+        return self.are_everywhere or not bisect.bisect(self.changes, sequence_number(node)) % 2
+
+
+hooked_nodes: Final = HookedNodes()
+
+
+def hook_switches() -> list[tuple[type, str, Callable[[], None]]]:
+    """The methods after which `hooked_nodes` has to be told, and how."""
+    if EXPOSES_SAVED_DATA:
+        return []
+    hooked_nodes.restart(next_sequence_number())
+    block = torch.autograd.graph.saved_tensors_hooks
+    return [
+        (block, "__enter__", partial(hooked_nodes.change, 1)),
+        (block, "__exit__", partial(hooked_nodes.change, -1)),
+        (C._autograd.SavedTensor, "register_hooks", partial(setattr, hooked_nodes, "are_everywhere", True)),
+    ]
+
+
+def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, object]]:
     """What a slot holds, with its unpack hook, without running any hook. Raises if the slot is freed."""
     raw = getattr(node, RAW_PREFIX + slot)
     is_list = type(raw) is tuple
     if EXPOSES_SAVED_DATA:
         return [(each.data, each.unpack_hook) for each in raw] if is_list else ((raw.data, raw.unpack_hook),)
-    if hooks := [each.unpack_hook for each in (raw if is_list else (raw,)) if each.unpack_hook]:
-        return [(hook, hook) for hook in hooks]
+    if node in hooked_nodes:
+        return ((None, hooked_nodes),)
     return [(each, None) for each in unpack(node, slot)] if is_list else ((unpack(node, slot), None),)
 
 
@@ -256,7 +307,11 @@ ENGINE_OWNERS: Final = (torch.autograd, torch.autograd.graph)
 ENGINE: Final = "_engine_run_backward"
 MODULE_CALL: Final = "_call_impl"
 MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
-FUNCTION_BASE: Final[Any] = torch.autograd.function._SingleLevelFunction
+# Until 2.13 `Function.apply` is Python and goes on to its base's, which can be patched without anyone noticing.
+APPLY_OWNER: Final[Any] = (
+    torch.autograd.function._SingleLevelFunction if isinstance(vars(Function)["apply"], classmethod) else Function
+)
+APPLY: Final[Any] = vars(C._FunctionBase)["apply"]
 THREAD_BODY: Final = "_bootstrap_inner"
 GRAD_SWITCH: Final = "_set_grad_enabled"
 OPTIMIZER_HOOKS: Final[tuple[dict[Any, Any], dict[Any, Any]]] = (
