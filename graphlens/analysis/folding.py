@@ -9,15 +9,14 @@ from functools import cache
 
 from graphlens.analysis import words
 from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Role
-from graphlens.analysis.process import prefixes
+from graphlens.analysis.paths import families, is_within, pattern, prefixes, spanning
 from graphlens.errors import unknown
 
 UNFOLDED = 24
-COMFORTABLE = 48
+COMFORTABLE = 56
 MOST_ITEMS = 140
 """Each may have a node for its parameters beside it, and so at most 300 nodes show."""
 MOST_EDGES = 400
-INDEX = re.compile(r"(?<=[.\[])\d+(?=$|[.\]])")
 
 
 def fold(diagram: Diagram, depth: int | None = None, focus: str | None = None) -> Diagram:
@@ -37,10 +36,6 @@ def fold(diagram: Diagram, depth: int | None = None, focus: str | None = None) -
         return thin_edges(fold_runs(fold_modules(diagram, lambda _: depth), MOST_ITEMS))
     fitting = comfortable_depth(diagram)
     return thin_edges(fold_runs(fold_modules(diagram, lambda _: fitting), COMFORTABLE))
-
-
-def is_within(module: str, outer: str) -> bool:
-    return module == outer or module.startswith(f"{outer}.")
 
 
 def _resolve(diagram: Diagram, name: str) -> str:
@@ -96,12 +91,12 @@ def summed(group: list[Item]) -> Item:
 
 def fold_repeats(diagram: Diagram, only: str | None = None, spare: str | None = None) -> Diagram:
     """A loop over layers or time steps runs the same call stack again, and is drawn once."""
-    pattern = cache(lambda name: INDEX.sub("#", name))
+    family = cache(pattern)
     keys: list[Hashable] = []
     for position, item in enumerate(diagram.items):
         is_spared = (only and not is_within(item.module, only)) or (spare and is_within(item.module, spare))
         is_single = is_spared or item.is_root or item.role is Role.HISTORY
-        module = pattern(item.module)
+        module = family(item.module)
         if spare and (
             shared := _shared_depth(item.module, spare)
         ):  # layers before the focus apart from those after
@@ -133,23 +128,8 @@ def _repeated(group: list[Item]) -> Item:
     item = summed(group)
     item.times, item.module = sum(each.times for each in group), spanning([each.module for each in group])
     item.shape = item.shape if all(each.shape == item.shape for each in group) else None
-    names: dict[str, list[str]] = {}
-    for name in dict.fromkeys(name for each in group for name in each.parameters):
-        names.setdefault(INDEX.sub("#", name), []).append(name)
-    item.parameters = tuple(map(spanning, names.values()))
+    item.parameters = tuple(map(spanning, families(name for each in group for name in each.parameters)))
     return item
-
-
-def spanning(names: list[str]) -> str:
-    """ "layers.0-11.mlp", for names that differ only in their numbers."""
-    distinct = list(dict.fromkeys(names))
-    columns = iter(zip(*(map(int, INDEX.findall(name)) for name in distinct)))
-
-    def span(_: re.Match[str]) -> str:
-        numbers = next(columns)
-        return "-".join(map(str, sorted({min(numbers), max(numbers)})))
-
-    return INDEX.sub(span, distinct[0])
 
 
 def _module_keys(diagram: Diagram, depth_of: Callable[[str], int]) -> list[Hashable]:
@@ -166,10 +146,13 @@ def _module_keys(diagram: Diagram, depth_of: Callable[[str], int]) -> list[Hasha
             None,
         )
 
-    return [
-        (path, item.role) if (path := folded_into(item.module)) else position
-        for position, item in enumerate(diagram.items)
-    ]
+    # A module that is called in several places, as a shared ReLU is, is folded in each of them.
+    keys: list[Hashable] = []
+    runs = itertools.groupby(diagram.items, lambda item: folded_into(item.module))
+    for path, run in runs:
+        start = len(keys)
+        keys += [(path, item.role, start) if path else start + offset for offset, item in enumerate(run)]
+    return keys
 
 
 def fold_modules(diagram: Diagram, depth_of: Callable[[str], int]) -> Diagram:

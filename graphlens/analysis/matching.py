@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from graphlens.analysis.graphs import inputs_first
 from graphlens.analysis.memory import module_name
-from graphlens.analysis.process import Process, prefixes
+from graphlens.analysis.paths import prefixes
+from graphlens.analysis.process import Process
 from graphlens.trace.records import Graph
 
 

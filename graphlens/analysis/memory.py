@@ -7,7 +7,8 @@ from enum import StrEnum
 
 from graphlens.analysis import words
 from graphlens.analysis.graphs import forward_name, inputs_first
-from graphlens.analysis.process import Process, prefixes
+from graphlens.analysis.paths import prefixes
+from graphlens.analysis.process import Process
 from graphlens.trace.records import Graph, Node, Saved, Storage
 
 MOST_MODULE_ROWS = 24

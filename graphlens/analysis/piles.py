@@ -56,10 +56,10 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Ha
             span = spans[op.stack].setdefault(graph, [lifetimes.censuses[first], 0])
             span[1] = max(span[1], lifetimes.censuses[last])
 
-    for op, walks in lifetimes.walks.items():
+    for walked, walks in lifetimes.walks.items():
         step = process.step_at.get(walks[-1].step)
-        if op in process.ops and step and not step.flags & StepFlag.CREATES_GRAPH and not step.old_nodes:
-            add(process.ops[op], ("step", step.index), walks[-1].at + 1)
+        if walked in process.ops and step and not step.flags & StepFlag.CREATES_GRAPH and not step.old_nodes:
+            add(process.ops[walked], ("step", step.index), walks[-1].at + 1)
     step_times = sorted(each.at for each in process.passes.values())
     for number, branch in enumerate(lifetimes.branches):
         for op in branch.ops:

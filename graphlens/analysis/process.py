@@ -4,7 +4,6 @@ import bisect
 import functools
 import math
 import operator
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +11,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from graphlens.analysis import words
+from graphlens.analysis.paths import condensed, prefixes
 from graphlens.analysis.places import Places
 from graphlens.trace import records
 from graphlens.trace.reader import Trace
@@ -152,12 +152,7 @@ class Process:
         values = sum(math.prod(leaf.shape) for leaf in leaves)
         noun = "parameter" if all(leaf.parameter for leaf in leaves) else "tensor"
         amount = f"{words.counted(len(leaves), noun)}, {words.rounded(values)} value{'s' * (values != 1)}"
-        return words.listed(self.names_for(mask)), amount
+        return words.listed(condensed(self.names_for(mask))), amount
 
     def trace_command(self, first: int, last: int) -> str:
         return f"graphlens run --trace {max(first, 1)}:{last} {shlex.join(self.launch.arguments)}".strip()
-
-
-def prefixes(name: str) -> list[str]:
-    """Of a dotted name, shortest first, itself included."""
-    return [name[: match.start()] for match in re.finditer(r"\.(?![^\[]*\])|$", name)]

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from graphlens.analysis import terms
 from graphlens.analysis.cuts import causes
 from graphlens.analysis.flow import Flow
+from graphlens.analysis.paths import prefixes
 from graphlens.analysis.places import Location
-from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, prefixes, union
+from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, union
 from graphlens.analysis.training import Training
-from graphlens.errors import unknown
+from graphlens.errors import InputError, unknown
 from graphlens.trace.records import Backward, Op, OpFlag
 
 MOST_TERMS = 8
@@ -112,9 +113,24 @@ def leaves_named(process: Process, name: str) -> LeafMask:
     leaves = exact or mask_of(
         leaf for leaf, found in paths.items() if any(path.endswith(f".{name}") for path in found)
     )
-    if not leaves:
-        raise unknown("parameter or module", name, {path for found in paths.values() for path in found})
-    return leaves
+    modules = {module.id for module in process.modules.values() if f".{module.name}".endswith(f".{name}")}
+    if leaves:
+        return leaves
+    if not modules:
+        known = {path for found in paths.values() for path in found} | {
+            each.name for each in process.modules.values()
+        }
+        raise unknown("parameter or module", name, known)
+    # Its weights are tied to another module's, and go by that one's name.
+    inside = (
+        op
+        for op in process.ops.values()
+        if op.call in process.calls and process.calls[op.call].module in modules
+    )
+    used = (process.ops.get(abs(arg)) for op in inside for arg in op.args)
+    if leaves := mask_of(op.leaf for op in used if op and op.flags & OpFlag.LEAF):
+        return leaves
+    raise InputError(f"{name} has no parameters")
 
 
 def path_to(process: Process, term: Term, leaves: LeafMask) -> list[Op]:

@@ -70,7 +70,8 @@ class Training:
         process, flow = self.process, self.flow
         self._manual = {op.id: leaves for op, leaves in flow.manual_updates}
         events: list[tuple[float, object]] = [(each.at - 0.5, each) for each in process.all(Window)]
-        events += [(each.at, each) for each in (*process.passes.values(), *process.all(Applied))]
+        events += [(each.at, each) for each in process.passes.values()]
+        events += [(each.at, each) for each in process.all(Applied)]
         events += [
             (op.id, op)
             for op in process.ops.values()

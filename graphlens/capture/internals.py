@@ -309,7 +309,9 @@ MODULE_CALL: Final = "_call_impl"
 MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
 # Until 2.13 `Function.apply` is Python and goes on to its base's, which can be patched without anyone noticing.
 APPLY_OWNER: Final[Any] = (
-    torch.autograd.function._SingleLevelFunction if isinstance(vars(Function)["apply"], classmethod) else Function
+    torch.autograd.function._SingleLevelFunction
+    if isinstance(vars(Function)["apply"], classmethod)
+    else Function
 )
 APPLY: Final[Any] = vars(C._FunctionBase)["apply"]
 THREAD_BODY: Final = "_bootstrap_inner"

@@ -31,7 +31,7 @@ class BackwardWatch:
         self.withholding: list[int] = []
         """Custom Functions that returned None where a gradient was needed."""
         self.needs: dict[int, list[bool]] = {}
-        self.handles = []
+        self.handles: list[Any] = []
         limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(map(type, graph.nodes))}
         for position, node in enumerate(graph.nodes):
             if len(self.handles) < limits[type(node)]:

@@ -35,7 +35,7 @@ MOST_FAILURES = 3
 class Recorder:
     @staticmethod
     def current() -> "Recorder | None":
-        return Hooks.current and Hooks.current.recorder
+        return Hooks.current.recorder if Hooks.current else None
 
     def __init__(
         self,

@@ -10,6 +10,7 @@ from typing import Any
 from graphlens.capture.stacks import Span
 
 Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
+CONVERSIONS = frozenset(("cpu", "cuda", "to", "clone", "float", "numpy", "requires_grad_"))
 ADDING_METHODS = frozenset(("append", "appendleft", "extend", "add", "insert", "put", "update", "setdefault"))
 
 
@@ -79,6 +80,12 @@ def is_dropped_detach(span: Span) -> bool:
     ):
         return False
     statement = outer.pop()
+    while (
+        isinstance(statement, ast.Attribute)
+        and statement.attr in CONVERSIONS
+        and isinstance(outer[-1], ast.Call)
+    ):
+        call, statement = outer.pop(), outer.pop()
     if isinstance(statement, ast.ListComp) and statement.elt is call:
         statement = outer.pop()
     is_shown_by_notebook = not span.file.endswith(".py") or "ipykernel" in span.file

@@ -3,6 +3,8 @@
 import os
 from types import FrameType
 
+from torch import Tensor
+
 from graphlens.capture import internals, ops
 from graphlens.capture.attributes import Attributes
 from graphlens.capture.crashes import Crashes
@@ -74,7 +76,8 @@ class Tape:
             self.values.read(tensor, stack) for tensor in tensors_in((args, kwargs))
         ]  # it may write to them
         first_node = internals.next_sequence_number()
-        context.function_inputs = used = []
+        used: list[Tensor] = []
+        context.function_inputs = used
         try:
             result, error = yield
         finally:

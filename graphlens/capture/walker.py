@@ -54,7 +54,7 @@ def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
 
 def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:
     """The nodes behind `roots` that were made at sequence number `start` or later."""
-    found = {}
+    found: dict[Node, None] = {}
     pending = list(roots)
     for node in pending:
         is_new = node is not None and type(node) is not AccumulateGrad and sequence_number(node) >= start

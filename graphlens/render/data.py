@@ -37,7 +37,7 @@ def dumps(value: object) -> str:
 
 
 def location_data(location: Location | None) -> Json | None:
-    return location and {"file": location.file, "line": location.line}
+    return {"file": location.file, "line": location.line} if location else None
 
 
 def finding_data(finding: Finding) -> Json:

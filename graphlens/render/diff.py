@@ -4,6 +4,7 @@ from rich.console import Console
 
 from graphlens.analysis import words
 from graphlens.analysis.comparison import Comparison, Subject
+from graphlens.analysis.paths import families, spanning
 from graphlens.analysis.process import mask_of
 from graphlens.render.console import say, table
 from graphlens.render.diagnostics import show_finding
@@ -63,7 +64,12 @@ def _show_changes(console: Console, comparison: Comparison) -> None:
             len(changes) > MOST_ROWS
         )
         table(console, ["Change", "nodes", "ops", "at"], rows + more, numeric=(1,))
-    sizes = sorted(comparison.by_module.items(), key=lambda row: -abs(row[1][1] - row[1][0]))
+    changed = {name: sizes for name, sizes in comparison.by_module.items() if sizes[0] != sizes[1]}
+    summed = {
+        spanning(family): [sum(changed[name][side] for name in family) for side in (0, 1)]
+        for family in families(changed)
+    }
+    sizes = sorted(summed.items(), key=lambda row: -abs(row[1][1] - row[1][0]))
     rows = [
         [name, words.size(old), words.size(new), _signed(new - old)]
         for name, (old, new) in sizes[:MOST_ROWS]

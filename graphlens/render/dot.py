@@ -1,12 +1,13 @@
 """A diagram in Graphviz's language."""
 
+import itertools
 from collections import Counter
 from dataclasses import dataclass, field
 
 import graphviz
 
 from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
-from graphlens.analysis.process import prefixes
+from graphlens.analysis.paths import prefixes
 from graphlens.render import looks
 
 
@@ -22,8 +23,15 @@ def box_paths(items: list[Item]) -> list[list[str]]:
     paths = [[path for path in prefixes(item.module) if path] for item in items]
     counts = Counter(path for found in paths for path in found)
     redundant = {
-        outer for found in paths for outer, inner in zip(found, found[1:]) if counts[outer] == counts[inner]
+        outer
+        for found in paths
+        for outer, inner in itertools.pairwise(found)
+        if counts[outer] == counts[inner]
     }
+    # A layer that is called here and there, as a shared ReLU is, would pull those places together.
+    stretches = Counter(module for module, _ in itertools.groupby(item.module for item in items))
+    outers = {outer for found in paths for outer in found[:-1]}
+    redundant |= {module for module, count in stretches.items() if count > 1 and module not in outers}
     return [[path for path in found if counts[path] > 1 and path not in redundant] for found in paths]
 
 

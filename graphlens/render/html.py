@@ -8,7 +8,8 @@ import msgspec
 
 from graphlens.analysis import folding, words
 from graphlens.analysis.diagram import Diagram, Item, Note
-from graphlens.analysis.process import Process, prefixes
+from graphlens.analysis.paths import prefixes
+from graphlens.analysis.process import Process
 from graphlens.analysis.run import Run
 from graphlens.render import dot, looks, pictures
 from graphlens.render.console import as_plain_text

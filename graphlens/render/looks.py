@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from graphlens.analysis import words
 from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
-from graphlens.analysis.process import prefixes
+from graphlens.analysis.paths import prefixes
 from graphlens.render.safe import printable
 
 Attributes = dict[str, str]

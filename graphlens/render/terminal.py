@@ -8,6 +8,7 @@ from rich.console import Console
 
 from graphlens.analysis import words
 from graphlens.analysis.detachments import detachments
+from graphlens.analysis.paths import condensed
 from graphlens.analysis.process import Process, union
 from graphlens.analysis.reach import Reach, reach
 from graphlens.analysis.run import Run
@@ -65,7 +66,7 @@ def show_reach(console: Console, found: Reach, most: int = MOST_ROWS) -> None:
         alike: dict[tuple[object, ...], list[str]] = {}
         for name, cells in rows:
             alike.setdefault(cells, []).append(name)
-        rows = [(words.listed(group, 2), found.rows[group[0]]) for group in alike.values()][:most]
+        rows = [(words.listed(condensed(group)), found.rows[group[0]]) for group in alike.values()][:most]
     styled = [
         [
             name,

@@ -6,7 +6,8 @@ from rich.console import Console
 
 from graphlens.analysis import words
 from graphlens.analysis.graphs import op_name
-from graphlens.analysis.process import LeafMask, Process, prefixes
+from graphlens.analysis.paths import prefixes
+from graphlens.analysis.process import LeafMask, Process
 from graphlens.analysis.reach import Term, path_to, reach
 from graphlens.analysis.training import Training
 from graphlens.render.console import say

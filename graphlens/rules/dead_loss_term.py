@@ -27,7 +27,6 @@ from collections.abc import Iterator
 from graphlens.analysis import terms
 from graphlens.analysis.cuts import Cause, causes
 from graphlens.analysis.flow import Flow
-from graphlens.analysis.lifetimes import Lifetimes
 from graphlens.analysis.process import LeafMask, Process, leaves_in
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
@@ -78,28 +77,18 @@ def _judge(process: Process, backward: Backward, trained: LeafMask) -> Iterator[
     sources = [cut.source.id for _, found in suspects for cause in found for cut in cause.cuts]
     if not split.path.isdisjoint(terms.split(process, sources, elementwise=True).path):
         return  # a value is both added and subtracted: a straight-through estimator
+    # A cut value that a live term uses too is a shift or a target, as the maximum in a log-sum-exp is.
     in_live_terms = {
         op.id for op in flow.behind((term.id for term in live), values=True, since=min(sources, default=0))
     }
-    walks = process.ask(Lifetimes).walks
+    # A running total adds the value of a loss that an earlier backward has trained on already.
+    earlier = (process.passes[step] for step, fate in process.ask(Training).fates.items() if fate.used)
+    trained_on = {root for each in earlier if each.step < backward.step for root in each.roots}
     for term, found in suspects:
-        cuts = [cut for cause in found for cut in cause.cuts]
-        was_trained_on = all(
-            any(
-                walk.step < backward.step and cut.source.id in walk.roots
-                for walk in walks.get(cut.source.id, ())
-            )
-            for cut in cuts
-        )
-        if not was_trained_on and not all(cut.op.id in in_live_terms for cut in cuts):
-            yield (
-                term,
-                next(
-                    cause
-                    for cause in reversed(found)
-                    if any(cut.op.id not in in_live_terms for cut in cause.cuts)
-                ),
-            )
+        for cause in reversed(found):
+            if any(cut.op.id not in in_live_terms and cut.source.id not in trained_on for cut in cause.cuts):
+                yield term, cause
+                break
 
 
 def _finding(process: Process, term: Op, cause: Cause, backward: Backward) -> Finding:

@@ -35,7 +35,7 @@ def check(process: Process) -> Iterator[Finding]:
     dropped = [op for op in process.ops.values() if op.flags & OpFlag.DROPPED]
     for location, count in Counter(process.places.of(op.stack) for op in dropped).items():
         ops = [op for op in dropped if process.places.of(op.stack) == location]
-        name = (location.expression.removesuffix(".detach()") if location else "") or "x"
+        name = (location.expression.partition(".detach()")[0] if location else "") or "x"
         finding = Finding(
             f"the result of detach() is thrown away, so `{name}` keeps its history ({words.counted(count, 'traced call')})",
             location,

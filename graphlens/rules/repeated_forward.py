@@ -40,10 +40,12 @@ HIDDEN_BY = ("detached-branch", "dead-loss-term")
 def check(process: Process) -> Iterator[Finding]:
     calls = process.calls
     repeats = [each for each in process.all(Repeat) if each.call in calls and each.earlier in calls]
-    # Inside a model, a layer that runs twice in just the same way is too cheap to be worth a word.
-    earlier = {
-        each.call: calls[each.earlier] for each in repeats if each.rewired or not calls[each.call].parent
-    }
+    callers = {call.parent for call in calls.values()}
+    # Inside a model, a single layer that runs twice in just the same way is too cheap to be worth a word.
+    notable = (
+        each for each in repeats if each.rewired or not calls[each.call].parent or each.call in callers
+    )
+    earlier = {each.call: calls[each.earlier] for each in notable}
     if not earlier:
         return
     sites: dict[tuple[int, int], list[Call]] = defaultdict(list)

@@ -1,0 +1,100 @@
+"""Faults that start long after the first steps, when only a sample of steps is traced."""
+
+import textwrap
+
+import pytest
+from helpers import script
+
+LOOP = """
+import numpy as np
+body, head, spare = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 8)
+opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01)
+kept, carried = [], torch.zeros(16, 8)
+for step in range(900):
+    late = step >= 600
+    x = torch.randn(16, 4)
+    h = body(x).tanh()
+    {forward}
+    loss = head(h).square().mean()
+    {loss}
+    {clear}
+    {backward}
+    opt.step()
+    {after}
+"""
+DEFAULTS = {"forward": "", "loss": "", "clear": "opt.zero_grad()", "backward": "loss.backward()", "after": ""}
+
+VARIANTS = {
+    "detached-branch": {"forward": "h = h.detach() if late else h  # <-"},
+    "dead-loss-term": {
+        "loss": "extra = h.abs().mean()\nloss = loss + (extra.detach() if late else extra)  # <-"
+    },
+    "zero-gradient": {"forward": "h = h.sign() if late else h  # <-"},
+    "untrained-parameter": {"forward": "h = nn.Linear(8, 8)(h) if late else h  # <-"},
+    "discarded-detach": {"after": "if late:\n    loss.detach()  # <-"},
+    "leaked-history": {
+        "forward": "h = h + 0.5 * carried  # <-",
+        "after": "carried = h if late else h.detach()",
+    },
+    "freed-graph": {"backward": "loss.backward()  # <-\nif late:\n    h.sum().backward()"},
+    "retained-graph": {"after": "kept.append(h if late else None)  # <-"},
+    "needless-retain-graph": {"backward": "loss.backward(retain_graph=late)  # <-"},
+    "wasted-graph": {"after": "if late:\n    body(torch.randn(512, 4)).sum().item()  # <-"},
+    "repeated-forward": {"forward": "if late:\n    with torch.no_grad():\n        body(x)  # <-"},
+    "late-detach": {"forward": "used, h = h, h + 1", "loss": "if late:\n    used.detach_()  # <-"},
+    "inplace-conflict": {"loss": "if late:\n    opt.step()  # <-"},
+    "silent-mutation": {"loss": "if late:\n    h.data.mul_(0.5)  # <-"},
+    "aliased-snapshot": {"after": "if late:\n    kept.append(head.weight.detach())  # <-"},
+    "stale-gradient": {
+        "clear": "if not late:\n    opt.zero_grad()",
+        "backward": "loss.backward()",
+        "after": "",
+    },
+    "nan-gradient": {
+        "loss": "loss = loss + (h.abs() * (not late)).add(1e-9 * (not late)).sqrt().mean()  # <-"
+    },
+    "stalled-update": {"after": "opt.param_groups[0]['lr'] = 1e-12 if late else 0.01"},
+}
+
+
+def late_script(rule):
+    parts = {key: textwrap.indent(text, "    ").lstrip() for key, text in (DEFAULTS | VARIANTS[rule]).items()}
+    source = LOOP.format(**parts)
+    return script(source if "# <-" in source else source.replace("opt.step()", "opt.step()  # <-"))
+
+
+@pytest.mark.parametrize("rule", VARIANTS)
+def test_late_fault_is_found_by_default(record, rule):
+    done = record(late_script(rule))
+    done.assert_finds(rule)
+    assert len(done.process.passes) < 120
+
+
+def test_crash_in_an_untraced_step_says_how_to_trace_it(record):
+    source = script("""
+        model = nn.Linear(4, 4)
+        for step in range(500):
+            out = model(torch.randn(2, 4)).exp()
+            loss = out.sum()
+            if step == 450:
+                out.detach().add_(1)  # <-
+            loss.backward()
+    """)
+    (finding,) = record(source).loud
+    assert "graphlens run --trace 451:451 train.py" in finding.fix
+    record(source, trace=(451, 451)).assert_finds("inplace-conflict")
+
+
+def test_a_steady_run_is_small_and_recorded_alike_twice(record):
+    source = script("""
+        model = nn.Linear(4, 4)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        for _ in range(3000):
+            opt.zero_grad()
+            model(torch.randn(2, 4)).square().sum().backward()
+            opt.step()
+    """)
+    first, second = record(source), record(source)
+    assert [step.index for step in first.process.steps] == list(range(1, 3001))
+    assert sum(path.stat().st_size for path in first.folder.iterdir()) < 200 * 3000
+    assert [step.flags for step in first.process.steps] == [step.flags for step in second.process.steps]

@@ -1,0 +1,62 @@
+"""Every differentiable operator in torch's own database gives the same under capture."""
+
+import warnings
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves
+
+import graphlens
+
+pytestmark = pytest.mark.slow
+SAMPLES = 3
+
+
+def forward_and_backward(op):
+    torch.manual_seed(0)
+    results = []
+    for sample in list(op.sample_inputs("cpu", torch.float32, requires_grad=True))[:SAMPLES]:
+        try:
+            outputs = [
+                each
+                for each in tree_leaves(op(sample.input, *sample.args, **sample.kwargs))
+                if torch.is_tensor(each)
+            ]
+            inputs = [
+                each
+                for each in tree_leaves((sample.input, sample.args))
+                if torch.is_tensor(each) and each.requires_grad
+            ]
+            roots = [each for each in outputs if each.requires_grad]
+            gradients = (
+                torch.autograd.grad(roots, inputs, [each.detach() for each in roots], allow_unused=True)
+                if roots
+                else ()
+            )
+            results.append(
+                [each if each is None else each.detach().to_dense() for each in (*outputs, *gradients)]
+            )
+        except Exception as error:
+            results.append(type(error).__name__)
+    return results
+
+
+def test_every_operator():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    chosen = [op for op in op_db if op.supports_autograd and op.supports_dtype(torch.float32, "cpu")]
+    problems = []
+    for op in chosen:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            plain = forward_and_backward(op)
+            with graphlens.watch() as run:
+                captured = forward_and_backward(op)
+        names = [[each for each in results if isinstance(each, str)] for results in (plain, captured)]
+        tensors = [[each for each in results if not isinstance(each, str)] for results in (plain, captured)]
+        try:
+            assert names[0] == names[1] and "graphlens failed" not in str(run)
+            torch.testing.assert_close(*tensors, rtol=0, atol=0, equal_nan=True)
+        except AssertionError as error:
+            problems.append((op.name, op.variant_test_name, str(error)[:80]))
+    assert len(chosen) > 400 and problems == []

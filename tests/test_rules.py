@@ -1,0 +1,169 @@
+"""What findings say, how they are suppressed, and crashes that the cases do not cover."""
+
+import json
+
+import pytest
+from helpers import script
+
+from graphlens.rules import rule_named
+
+DETACHED = rule_named("detached-branch").page.example(mended=False)
+
+CRASHES = {
+    "leaf": ("inplace-conflict", "w = torch.ones(3, requires_grad=True)\nw += 1  # <-"),
+    "view of a leaf": ("inplace-conflict", "w = torch.ones(3, requires_grad=True)\nw[:1].zero_()  # <-"),
+    "one of several views": (
+        "inplace-conflict",
+        "a, b = (torch.ones(2, 2, requires_grad=True) * 2).unbind()\na.add_(1)  # <-",
+    ),
+    "base of several views": (
+        "inplace-conflict",
+        "x = torch.ones(2, 2, requires_grad=True) * 2\na, b = x.unbind()\nx.add_(1)  # <-\na * 2",
+    ),
+    "detached in place": (
+        "late-detach",
+        "h = torch.ones(2, requires_grad=True) * 2\ny = h * h\nh.detach_()  # <-\ny.sum().backward()",
+    ),
+    "slice as input": (
+        "detached-branch",
+        "x = torch.ones(2, requires_grad=True)\ny = x.sum()\npart = x[0]  # <-\ntorch.autograd.grad(y, part)",
+    ),
+    "nothing to train": ("detached-branch", "torch.ones(2).sum().backward()  # <-"),
+    "all frozen": (
+        "detached-branch",
+        "m = nn.Linear(2, 2)\nm.requires_grad_(False)  # <-\nm(torch.ones(2)).sum().backward()",
+    ),
+    "gradients left off": (
+        "detached-branch",
+        "m = nn.Linear(2, 2)\ntorch.set_grad_enabled(False)  # <-\nm(torch.ones(2)).sum().backward()",
+    ),
+    "inference mode": (
+        "detached-branch",
+        "m = nn.Linear(2, 2)\nwith torch.inference_mode():\n    y = m(torch.ones(2))  # <-\ny.sum().backward()",
+    ),
+}
+
+
+@pytest.mark.parametrize(("rule", "body"), CRASHES.values(), ids=CRASHES)
+def test_crash_is_explained(record, rule, body):
+    done = record(script(body + "\n"))
+    assert isinstance(done.outcome.error, RuntimeError)
+    assert done.assert_finds(rule).related[-1].label.startswith("fails: ")
+
+
+def test_an_error_that_the_script_expects_is_only_a_note(record):
+    done = record(
+        script("""
+        w = torch.ones(3, requires_grad=True)
+        try:
+            w += 1
+        except RuntimeError:
+            pass
+        w.sum().backward()
+    """)
+    )
+    assert [(each.rule, each.severity) for each in done.findings] == [("inplace-conflict", "note")]
+
+
+def test_conflict_shows_where_it_was_saved_changed_and_needed(record):
+    finding = record(rule_named("inplace-conflict").page.example(mended=False)).loud[0]
+    lines = [finding.location.source[0], *(each.location.source[0] for each in finding.related)]
+    assert [line.split("  #")[0] for line in lines] == [
+        "output += batch",
+        "output = model(batch)",
+        "output.square().mean().backward()",
+    ]
+
+
+def test_holder_is_named_by_its_path(record):
+    done = record(
+        script("""
+        class Meter:
+            def __init__(self):
+                self.sum = 0
+            def add(self, value):
+                self.sum += value  # <-
+        model, meter = nn.Linear(2, 1), Meter()
+        for _ in range(20):
+            loss = model(torch.ones(2)).sum()
+            loss.backward()
+            meter.add(loss)
+    """)
+    )
+    assert done.assert_finds("retained-graph").message.endswith("held by meter.sum")
+
+
+def test_all_layers_under_one_no_grad_block_are_one_finding(record):
+    done = record(
+        script("""
+        class Backbone(nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.first, self.second = nn.Linear(2, 2), nn.Linear(2, 2)
+            def forward(self, x):
+                x = self.first(x)
+                return self.second(x)
+        model = nn.ModuleDict({"backbone": Backbone(), "head": nn.Linear(2, 1)})
+        opt = torch.optim.SGD(model.parameters(), lr=0.1)
+        for _ in range(3):
+            with torch.no_grad():
+                features = model.backbone(torch.ones(2))  # <-
+            opt.zero_grad()
+            model.head(features).sum().backward()
+            opt.step()
+    """)
+    )
+    assert done.assert_finds("detached-branch").message.startswith(
+        "model.backbone gets no gradient (4 parameters"
+    )
+
+
+def test_cut_inside_a_library_shows_both_lines(record, tmp_path, monkeypatch):
+    library = tmp_path / "site-packages"
+    library.mkdir()
+    (library / "featurelib.py").write_text("def pool(x):\n    return x.detach().mean(0)\n")
+    monkeypatch.syspath_prepend(library)
+    source = script("""
+        import featurelib
+        a, b = nn.Linear(2, 2), nn.Linear(2, 1)
+        opt = torch.optim.SGD([*a.parameters(), *b.parameters()], lr=0.1)
+        b(featurelib.pool(a(torch.ones(3, 2)))).sum().backward()  # <-
+        opt.step()
+    """)
+    inside = record(source).assert_finds("detached-branch").related[0].location
+    assert (inside.file, inside.line) == (str(library / "featurelib.py"), 2)
+
+
+@pytest.mark.parametrize(
+    ("anchor", "comment", "kept"),
+    [
+        ("# <-", "# graphlens: ignore[detached-branch]", 0),
+        ("# <-", "# graphlens: ignore[late-detach, detached-branch]", 0),
+        ("# <-", "# graphlens: ignore[late-detach]", 1),
+        ("loss.backward()", "loss.backward()  # graphlens: ignore[detached-branch]", 0),
+    ],
+)
+def test_comment_suppresses(record, anchor, comment, kept):
+    assert len(record(DETACHED.replace(anchor, comment)).loud) == kept
+
+
+def test_select_ignore_and_project_settings(record, cli, tmp_path):
+    folder = record(DETACHED).folder
+
+    def count(*options):
+        return len(json.loads(cli("report", folder, "--format", "json", *options).out)["findings"])
+
+    assert (count(), count("--select", "late-detach,freed-graph"), count("--ignore", "detached-branch")) == (
+        1,
+        0,
+        0,
+    )
+    settings = tmp_path / "pyproject.toml"
+    settings.write_text('\ufeff[tool.graphlens]\r\nignore = ["detached-branch"]\r\n', "utf-8")
+    assert (count(), count("--select", "detached-branch")) == (0, 1)
+    settings.write_text('[tool.graphlens.per-file-ignores]\n"train.py" = ["detached-branch"]\n')
+    assert count() == 0
+    settings.write_text("[tool.graphlens]\nignores = []\n")
+    assert "unknown key 'ignores'; nearest: ignore" in cli("report", folder).error
+    settings.write_text('[tool.graphlens]\nignore = ["detatched-branch"]\n')
+    assert "nearest: detached-branch" in cli("report", folder).error

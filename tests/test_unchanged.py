@@ -1,0 +1,229 @@
+"""The traps of observing torch. Each script must print, warn and fail just as it does without graphlens."""
+
+import gc
+import threading
+import traceback
+
+import pytest
+import torch
+from helpers import execute, script
+
+import graphlens
+from graphlens.capture.internals import OPTIMIZER_HOOKS
+
+TRAIN = "model = nn.Linear(2, 2); model(torch.ones(2)).sum().backward()\n"
+
+TRAPS = {
+    "the version check stays on": """
+        y = torch.ones(2, requires_grad=True).exp()
+        y.add_(1)
+        y.sum().backward()
+    """,
+    "unpack hooks and checkpoints run no more often": """
+        from torch.utils.checkpoint import checkpoint
+        calls, w = [], torch.ones(2, requires_grad=True)
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: t.detach(), lambda t: (calls.append("unpack"), t)[1]):
+            y = w.exp()
+        z = y.sigmoid()
+        z.grad_fn._raw_saved_result.register_hooks(lambda t: t.detach(), lambda t: (calls.append("own"), t)[1])
+        for reentrant in (False, True):
+            z = checkpoint(lambda x: (calls.append("block"), x.sin().sin())[1], z, use_reentrant=reentrant)
+        z.sum().backward()
+        print(calls, w.grad)
+    """,
+    "the transformer keeps its fast path": """
+        encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
+        with torch.no_grad():
+            print(encoder(torch.ones(2, 3, 8), src_key_padding_mask=torch.tensor([[0, 0, 1], [0, 1, 1]]).bool()))
+    """,
+    "warnings name the script's line": """
+        import warnings
+        class Loud(nn.Module):
+            def forward(self, x):
+                warnings.warn("for the caller", stacklevel=4)
+                return F.softmax(x)
+        w = torch.ones(2, requires_grad=True)
+        torch.tensor(Loud()(w))
+        (w * 2).grad
+    """,
+    "tracebacks have no frames of ours": """
+        class Failing(torch.autograd.Function):
+            @staticmethod
+            def forward(ctx, x):
+                return nn.Sequential(nn.Linear(3, 3), nn.LayerNorm(4))(x)
+        Failing.apply(torch.ones(3, requires_grad=True))
+    """,
+    "an optimizer's error": "torch.optim.SGD([torch.ones(2, requires_grad=True) * 2], lr=0.1)",
+    "TorchScript compiles": """
+        def scale(x: torch.Tensor) -> torch.Tensor:
+            return F.normalize(x.detach(), dim=0) * torch.tensor(x.sum().item())
+        print(torch.jit.script(scale)(torch.ones(2)), torch.jit.trace(nn.Linear(2, 2), torch.ones(2)).code)
+    """,
+    "torch.fx and export trace the same": """
+        model = nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+        print(torch.fx.symbolic_trace(model).code, torch.export.export(model, (torch.ones(2),)).graph)
+    """,
+    "pickles are the same": TRAIN
+    + "import pickle; print(len(pickle.dumps(model)), vars(model.weight), sorted(vars(model)))",
+    "tensors can be swapped": TRAIN
+    + "torch.utils.swap_tensors(model.weight, nn.Parameter(torch.ones(3))); print(model.weight)",
+    "views whose base was written": """
+        base = torch.ones(2, 2, requires_grad=True) * 1
+        first, second = base.unbind()
+        base.add_(1)
+        print(first.detach(), first.shape)
+        base.sum().backward()
+    """,
+    "tensors die when they would have": """
+        import weakref
+        def step():
+            hidden = nn.Linear(2, 2)(torch.ones(2)).tanh()
+            hidden.sum().backward()
+            alive = weakref.ref(hidden.untyped_storage())
+            del hidden
+            print(alive() is None)
+        step(); step()
+    """,
+    "cycles are not collected": """
+        import gc, weakref
+        class Knot: pass
+        knot = Knot(); knot.me = knot; gc.collect()
+        alive = weakref.ref(knot); del knot
+        kept = []
+        for _ in range(20):
+            kept.append(torch.ones(2, requires_grad=True).exp().sum()); kept[-1].backward()
+        print(alive() is not None, gc.isenabled())
+    """,
+    "random streams": TRAIN + "import random; print(torch.rand(2), torch.get_rng_state().sum())",
+    "device contexts": """
+        model = nn.Linear(2, 2)
+        for _ in range(300):
+            with torch.device("meta"):
+                model(torch.ones(2, device="cpu")).sum().backward()
+                inside = torch.ones(1).device
+            assert (inside.type, torch.ones(1).device.type) == ("meta", "cpu")
+        torch.set_default_device("cpu")
+        for _ in range(300):
+            model(torch.ones(2)).sum().backward()
+        torch.set_default_device(None)
+    """,
+    "subclasses and dispatch modes see the same calls": """
+        from torch.utils._python_dispatch import TorchDispatchMode
+        seen = []
+        class Noted(torch.Tensor):
+            @classmethod
+            def __torch_function__(cls, func, types, args=(), kwargs=None):
+                seen.append(func.__name__)
+                return super().__torch_function__(func, types, args, kwargs or {})
+        class Noting(TorchDispatchMode):
+            def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+                seen.append(str(func))
+                return func(*args, **(kwargs or {}))
+        model = nn.Linear(2, 2)
+        opt = torch.optim.SGD(model.parameters(), lr=0.1)
+        with Noting():
+            F.relu(model(torch.ones(2).as_subclass(Noted))).sqrt().sum().backward()
+            opt.step()
+        print(seen)
+    """,
+    "sparse, nested, meta and complex tensors": """
+        w = torch.ones(3, 3, requires_grad=True)
+        torch.sparse.mm(torch.eye(3).to_sparse(), w).sum().backward()
+        (torch.eye(3).to_sparse_csr() @ w).sum().backward()
+        torch.nested.as_nested_tensor([w[:1], w]).sin().to_padded_tensor(0).sum().backward()
+        torch.nested.as_nested_tensor([w[:1], w], layout=torch.jagged).sin().values().sum().backward()
+        nn.Linear(2, 2, device="meta")(torch.ones(2, device="meta")).sqrt().sum().backward()
+        torch.fft.fft(w).abs().sum().backward()
+        print(w.grad)
+    """,
+    "torch.func, forward mode and autocast": """
+        from torch.func import grad, hessian, jvp, vmap
+        x = torch.ones(3, 2)
+        print(vmap(grad(lambda row: row.sin().sqrt().sum()))(x), hessian(lambda v: v.exp().sum())(x[0]), jvp(torch.sin, (x,), (x,)))
+        with torch.autocast("cpu"):
+            print(nn.Linear(2, 2)(x).float().sum().backward())
+    """,
+    "threads": """
+        import threading
+        def train():
+            model = nn.Linear(2, 2)
+            for _ in range(50):
+                model(torch.ones(2)).square().sum().backward()
+        threads = [threading.Thread(target=train) for _ in range(3)]
+        [thread.start() for thread in threads]; [thread.join() for thread in threads]
+    """,
+    "compilation": """
+        torch._dynamo.reset(); torch._dynamo.utils.counters.clear()
+        class Twice(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x * 2)
+            backward = staticmethod(lambda ctx, g: g * 2)
+        twice, model = Twice.apply, nn.Sequential(nn.Linear(2, 2), nn.ReLU())
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        @torch.compile(backend="aot_eager")
+        def broken(x):
+            y = twice(model(x))
+            torch._dynamo.graph_break()
+            return F.gelu(y).sum()
+        for _ in range(250):
+            opt.zero_grad(); broken(torch.ones(2)).backward(); opt.step()
+        counters = torch._dynamo.utils.counters
+        print(dict(counters["stats"]), dict(counters["frames"]), sum(counters["graph_break"].values()))
+    """,
+}
+FAILING = ("the version check stays on", "tracebacks have no frames of ours", "an optimizer's error")
+
+
+def frames(error):
+    return error and (
+        repr(error),
+        [(each.filename, each.lineno, each.name) for each in traceback.extract_tb(error.__traceback__)],
+    )
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_as_without_graphlens(record, tmp_path, name):
+    body = TRAPS[name]
+    (tmp_path / "first.py").write_text(script(body))
+    execute(tmp_path / "first.py")  # torch warns of some things only once
+    done = record(script(body))
+    plain = execute(done.path)
+    assert done.outcome.stdout == plain.stdout
+    assert done.outcome.warnings == plain.warnings
+    assert frames(done.outcome.error) == frames(plain.error)
+    assert done.failures == []
+    assert (plain.error is not None) == (name in FAILING)
+
+
+def state_of_torch():
+    owners = [
+        torch,
+        torch.autograd,
+        torch.overrides,
+        torch.nn.functional,
+        torch._tensor,
+        torch.utils,
+        torch.nn.Module,
+    ]
+    owners += [
+        torch.optim.Optimizer,
+        torch.autograd.Function,
+        type(torch.nn.Parameter),
+        torch.no_grad,
+        threading.Thread,
+    ]
+    attributes = [{name: id(value) for name, value in vars(owner).items()} for owner in owners]
+    return (
+        attributes,
+        torch._C._len_torch_function_stack(),
+        gc.get_threshold(),
+        list(map(len, OPTIMIZER_HOOKS)),
+    )
+
+
+def test_watch_leaves_torch_as_it_was_even_after_an_error():
+    torch.optim.SGD([torch.ones(1)], lr=0.1).step()  # torch's own first-use set-up
+    before = state_of_torch()
+    with pytest.raises(RuntimeError), graphlens.watch() as run:
+        torch.nn.Linear(2, 2)(torch.ones(2)).detach().sum().backward()
+    assert state_of_torch() == before
+    assert [each.rule for each in run.findings] == ["detached-branch"]
