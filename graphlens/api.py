@@ -35,13 +35,7 @@ if TYPE_CHECKING:
 
 def _run_of(trace: Trace, packages: list[str], exit_code: int = 0) -> Run:
     launch = Launch(
-        [],
-        os.getcwd(),
-        socket.gethostname(),
-        exit_code=exit_code,
-        ended=time.time(),
-        saw_torch=True,
-        packages=packages,
+        [], os.getcwd(), socket.gethostname(), exit_code=exit_code, ended=time.time(), saw_torch=True, packages=packages
     )
     return Run(StoredRun([launch], [trace]))
 
@@ -71,9 +65,7 @@ class Watch(_Displayed):
 
     def __init__(self, select: list[str] | None = None, ignore: list[str] | None = None) -> None:
         self._config = config = load_config()
-        self._selection = Selection(
-            select or config.select, config.ignore + (ignore or []), config.per_file_ignores
-        )
+        self._selection = Selection(select or config.select, config.ignore + (ignore or []), config.per_file_ignores)
         self._ended: Run | None = None
 
     def __enter__(self) -> Self:

@@ -11,9 +11,7 @@ if TYPE_CHECKING:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption(
-        "--graphlens", action="store_true", help="fail tests in which graphlens finds an autograd error"
-    )
+    parser.addoption("--graphlens", action="store_true", help="fail tests in which graphlens finds an autograd error")
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -58,10 +58,7 @@ def execute(path, before=lambda: None, after=lambda error: None):
             after(error)
             torch.set_grad_enabled(True)
     return Outcome(
-        stdout.getvalue(),
-        error,
-        vars(module),
-        [(each.filename, each.lineno, str(each.message)) for each in caught],
+        stdout.getvalue(), error, vars(module), [(each.filename, each.lineno, str(each.message)) for each in caught]
     )
 
 
@@ -105,9 +102,7 @@ class Recorded:
 def call(*command, cwd, env=None, **options):
     environment = {**os.environ, "OMP_NUM_THREADS": "1", "PYTHONHASHSEED": "0", **(env or {})}
     arguments = list(map(str, command))
-    return subprocess.run(
-        arguments, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300, **options
-    )
+    return subprocess.run(arguments, cwd=cwd, env=environment, capture_output=True, text=True, timeout=300, **options)
 
 
 def stored_report(cwd, folder="run"):
@@ -117,6 +112,4 @@ def stored_report(cwd, folder="run"):
 
 
 def loud_in(report):
-    return [
-        (each["rule"], each["location"]["line"]) for each in report["findings"] if each["severity"] != "note"
-    ]
+    return [(each["rule"], each["location"]["line"]) for each in report["findings"] if each["severity"] != "note"]

@@ -1,5 +1,6 @@
 """Every case is found at its line and alone, or is quiet; and prints what it would without graphlens."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -24,11 +25,11 @@ def _either_schedule(request):
 @pytest.mark.parametrize("path", named("faults/*/bug.py"))
 def test_fault_is_found_at_its_line(record, path):
     lines = enumerate(path.read_text().splitlines(), 1)
-    marks = {
-        (rule, number) for number, line in lines if (mark := MARK.search(line)) for rule in mark[1].split("|")
-    }
+    marks = {(rule, number) for number, line in lines if (mark := MARK.search(line)) for rule in mark[1].split("|")}
     done = record(path.read_text())
     found = done.loud or [each for each in done.findings if each.rule == "wasted-graph"]
+    if found and (asked := re.search(r"--trace (\d+):(\d+)", found[0].fix)):  # a one-off, in an untraced step
+        found = record(path.read_text(), trace=(int(asked[1]), int(asked[2]))).loud
     assert len(found) == 1 and (found[0].rule, found[0].location.line) in marks
 
 

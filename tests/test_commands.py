@@ -49,9 +49,7 @@ def example(rule, mended=False):
 
 
 def svg_texts(path):
-    return [
-        "".join(each.itertext()) for each in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")
-    ]
+    return ["".join(each.itertext()) for each in ElementTree.parse(path).iter("{http://www.w3.org/2000/svg}text")]
 
 
 def test_report_reads_like_a_compilers(record, cli):
@@ -78,10 +76,7 @@ def test_json_report(record, cli):
         report["steps"][0].items()
         >= {"index": 1, "rank": 0, "location": {"file": "train.py", "line": 13}, "nodes": 10}.items()
     )
-    assert (
-        report["findings"][0].items()
-        >= {"rule": "retained-graph", "severity": "warning", "ranks": [0]}.items()
-    )
+    assert report["findings"][0].items() >= {"rule": "retained-graph", "severity": "warning", "ranks": [0]}.items()
 
 
 def test_reach_table_and_why(record, cli):
@@ -109,9 +104,7 @@ def test_detach_table_lists_harmless_sites_too(record, cli):
 
 
 def test_notes_are_counted_unless_asked_for(record, cli):
-    folder = record(
-        script("m = nn.Linear(2, 2)\nm(torch.ones(2))\nm(torch.ones(2)).sum().backward()\n")
-    ).folder
+    folder = record(script("m = nn.Linear(2, 2)\nm(torch.ones(2))\nm(torch.ones(2)).sum().backward()\n")).folder
     assert "1 note" in cli("report", folder).out and "note[" not in cli("report", folder).out
     assert "note[wasted-graph]" in cli("report", folder, "--notes").out
 
@@ -119,8 +112,7 @@ def test_notes_are_counted_unless_asked_for(record, cli):
 def test_fail_on(record, cli):
     folder = record(example("retained-graph")).folder
     assert [
-        cli("report", folder, *options).code
-        for options in ([], ["--fail-on", "error"], ["--fail-on", "warning"])
+        cli("report", folder, *options).code for options in ([], ["--fail-on", "error"], ["--fail-on", "warning"])
     ] == [0, 0, 1]
 
 
@@ -128,22 +120,17 @@ def test_github_annotation(record, cli):
     (line,) = cli(
         "report", record(example("detached-branch"), name="a,b.py").folder, "--format", "github"
     ).out.splitlines()
-    assert line.startswith(
-        "::error file=a%2Cb.py,line=12,title=graphlens detached-branch::encoder gets no gradient"
-    )
+    assert line.startswith("::error file=a%2Cb.py,line=12,title=graphlens detached-branch::encoder gets no gradient")
 
 
-@pytest.mark.skipif(
-    "SARIF_SCHEMA" not in os.environ, reason="set SARIF_SCHEMA to the schema's file, as .ci/run does"
-)
+@pytest.mark.skipif("SARIF_SCHEMA" not in os.environ, reason="set SARIF_SCHEMA to the schema's file, as .ci/run does")
 def test_sarif_fits_its_schema(record, cli):
     log = json.loads(
         cli("report", record(example("detached-branch"), name="my model.py").folder, "--format", "sarif").out
     )
     jsonschema.validate(log, json.loads(Path(os.environ["SARIF_SCHEMA"]).read_text()))
     assert (
-        log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
-        == "my%20model.py"
+        log["runs"][0]["results"][0]["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == "my%20model.py"
     )
 
 
@@ -179,15 +166,9 @@ def diff_of(cli, *sides):
 
 
 def test_diff_of_a_fault_and_its_mend(record, cli):
-    faulty, mended = (
-        record(example("detached-branch")).folder,
-        record(example("detached-branch", True)).folder,
-    )
+    faulty, mended = (record(example("detached-branch")).folder, record(example("detached-branch", True)).folder)
     diff = diff_of(cli, faulty, mended)
-    assert ([each["rule"] for each in diff["findings"]["fixed"]], diff["findings"]["new"]) == (
-        ["detached-branch"],
-        [],
-    )
+    assert ([each["rule"] for each in diff["findings"]["fixed"]], diff["findings"]["new"]) == (["detached-branch"], [])
     assert diff["gradient"] == {
         "gained": ["encoder.0.bias", "encoder.0.weight", "encoder.2.bias", "encoder.2.weight"],
         "lost": [],
@@ -204,36 +185,21 @@ def test_diff_of_a_fault_and_its_mend(record, cli):
 def test_moved_lines_and_renamed_variables_are_no_change(record, cli):
     source = example("detached-branch")
     moved = "\n\n" + source.replace("decoder", "reader")
-    assert cli("diff", record(source).folder, record(moved, name="other.py").folder).out.startswith(
-        "No change"
-    )
+    assert cli("diff", record(source).folder, record(moved, name="other.py").folder).out.startswith("No change")
 
 
 def test_one_detach_is_one_change(record, cli):
     diff = diff_of(
-        cli,
-        record(blocks()).folder,
-        record(blocks(call="(block(x).detach() if number == 5 else block(x))")).folder,
+        cli, record(blocks()).folder, record(blocks(call="(block(x).detach() if number == 5 else block(x))")).folder
     )
-    assert diff["gradient"]["lost"] == [
-        "model.5.0.bias",
-        "model.5.0.weight",
-        "model.5.2.bias",
-        "model.5.2.weight",
-    ]
+    assert diff["gradient"]["lost"] == ["model.5.0.bias", "model.5.0.weight", "model.5.2.bias", "model.5.2.weight"]
     assert [(change["added"], change["nodes"]) for change in diff["changes"]] == [(False, 9)]
 
 
 def test_diff_of_two_steps_and_of_strangers(record, cli):
     folder = record(example("leaked-history")).folder
-    assert (
-        diff_of(cli, f"{folder}@3", f"{folder}@40")["nodes"].items()
-        >= {"added": 37 * 6, "removed": 0}.items()
-    )
-    assert (
-        "too little in common"
-        in cli("diff", record(blocks()).folder, record(example("nan-gradient")).folder).out
-    )
+    assert diff_of(cli, f"{folder}@3", f"{folder}@40")["nodes"].items() >= {"added": 37 * 6, "removed": 0}.items()
+    assert "too little in common" in cli("diff", record(blocks()).folder, record(example("nan-gradient")).folder).out
 
 
 def test_picture_marks_the_cut_and_draws_the_branch_behind_it(record, cli):
@@ -252,13 +218,9 @@ def test_repeats_fold_and_focus_opens(record, cli):
 
 
 def test_a_graph_without_repeats_is_cut_down(record, cli):
-    lines = "".join(
-        f"x = (x * w[{number % 4}]).{'tanh' if number % 3 else 'sin'}()\n" for number in range(1500)
-    )
+    lines = "".join(f"x = (x * w[{number % 4}]).{'tanh' if number % 3 else 'sin'}()\n" for number in range(1500))
     done = record(
-        script(
-            f"w = nn.ParameterList(torch.ones(2) for _ in range(4)); x = torch.ones(2)\n{lines}x.sum().backward()\n"
-        )
+        script(f"w = nn.ParameterList(torch.ones(2) for _ in range(4)); x = torch.ones(2)\n{lines}x.sum().backward()\n")
     )
     assert cli("graph", done.folder, "-o", "graph.svg").code == 0
     assert 3 < Path("graph.svg").read_text().count('class="node"') <= 300
@@ -294,11 +256,7 @@ def hostile_run(record):
 def test_users_text_stays_text(record, cli):
     folder, shown = hostile_run(record).folder, HOSTILE.replace("\x1b", "\\x1b")
     report = cli("report", folder).out
-    assert (
-        f"model.{shown} gets no gradient" in report
-        and '[red]"{名|b}<i>.py:4' in report
-        and "\x1b" not in report
-    )
+    assert f"model.{shown} gets no gradient" in report and '[red]"{名|b}<i>.py:4' in report and "\x1b" not in report
     assert cli("graph", folder, "-o", "graph.svg").code == 0
     assert any(shown in text for text in svg_texts("graph.svg"))
 
@@ -321,9 +279,7 @@ def test_every_command_opens_format_1(cli, command):
 
 def test_format_1_opens_whole(cli):
     report = json.loads(cli("report", FIXTURE, "--format", "json").out)
-    assert [(each["rule"], each["location"]["line"]) for each in report["findings"]] == [
-        ("detached-branch", 12)
-    ]
+    assert [(each["rule"], each["location"]["line"]) for each in report["findings"]] == [("detached-branch", 12)]
     assert [(step["nodes"], step["saved_bytes"]) for step in report["steps"]] == [(10, 17408)] * 3
 
 

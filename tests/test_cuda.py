@@ -50,9 +50,7 @@ def test_saved_bytes_are_what_the_allocator_holds(autocast):
 
 
 def test_steady_steps_never_wait_for_the_device(record, monkeypatch):
-    monkeypatch.setattr(
-        "graphlens.capture.internals.swap_sync_debug_mode", lambda mode: 0
-    )  # so that ours would raise
+    monkeypatch.setattr("graphlens.capture.internals.swap_sync_debug_mode", lambda mode: 0)  # so that ours would raise
     done = record(
         script(
             LOOP
@@ -73,9 +71,7 @@ finally:
 
 
 def test_late_nan_is_found(record):
-    record(script(LOOP + "for number in range(400):\n    step(float(number < 350))\n")).assert_finds(
-        "nan-gradient"
-    )
+    record(script(LOOP + "for number in range(400):\n    step(float(number < 350))\n")).assert_finds("nan-gradient")
 
 
 def test_cuda_graphs_capture_and_replay(record):

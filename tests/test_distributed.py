@@ -70,9 +70,7 @@ def test_ddp_is_quiet_has_a_file_per_rank_and_stops_at_steps(tmp_path, cli):
     assert [(step["rank"], step["index"]) for step in report["steps"]] == [
         (rank, index) for rank in (0, 1) for index in range(1, 6)
     ]
-    sizes = json.loads(cli("diff", "run", "--rank", "0", "--rank", "1", "--format", "json").out)[
-        "saved_bytes"
-    ]
+    sizes = json.loads(cli("diff", "run", "--rank", "0", "--rank", "1", "--format", "json").out)["saved_bytes"]
     assert sizes["before"] * 5 == sizes["after"] * 4
 
 
@@ -93,9 +91,7 @@ def test_fsdp2(tmp_path, hidden, rules):
 
 
 def test_spawned_workers(launch, tmp_path):
-    done = launch(
-        worker(start=f"torch.multiprocessing.spawn(main, ({free_port()},), nprocs=2)"), env=LOOPBACK
-    )
+    done = launch(worker(start=f"torch.multiprocessing.spawn(main, ({free_port()},), nprocs=2)"), env=LOOPBACK)
     report = stored_report(tmp_path)
     assert (done.returncode, loud_in(report), {step["rank"] for step in report["steps"]}) == (0, [], {0, 1})
 

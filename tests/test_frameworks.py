@@ -56,26 +56,10 @@ def test_framework(tmp_path, name, hidden):
     source = script(f"import {package}" + NET.format(base=base, hidden=hidden) + rest)
     (tmp_path / "train.py").write_text(source)
     port = free_port()
-    launcher = [
-        "--",
-        "accelerate",
-        "launch",
-        "--multi_gpu",
-        "--num_processes",
-        "2",
-        "--main_process_port",
-        port,
-    ]
+    launcher = ["--", "accelerate", "launch", "--multi_gpu", "--num_processes", "2", "--main_process_port", port]
     environment = LOOPBACK | {"HF_HUB_OFFLINE": "1", "MASTER_ADDR": "127.0.0.1"}
     call(
-        *GRAPHLENS,
-        "run",
-        "--out",
-        "run",
-        *launcher * (name == "accelerate"),
-        "train.py",
-        cwd=tmp_path,
-        env=environment,
+        *GRAPHLENS, "run", "--out", "run", *launcher * (name == "accelerate"), "train.py", cwd=tmp_path, env=environment
     )
     report = stored_report(tmp_path)
     assert len({step["rank"] for step in report["steps"]}) == ranks

@@ -21,9 +21,7 @@ def browser():
 def show(browser, cli, tmp_path):
     page, problems = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True), []
     page.on("pageerror", problems.append)
-    page.on(
-        "request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url)
-    )
+    page.on("request", lambda request: request.url.startswith(("file:", "data:")) or problems.append(request.url))
 
     def show(recorded):
         assert cli("report", recorded.folder, "--format", "html", "-o", "report.html").code == 0
@@ -70,8 +68,7 @@ def test_step_picker_chart_pan_and_zoom(record, show):
     transforms.append(page.get_attribute("#graph > svg > g", "transform"))
     page.mouse.wheel(0, 200)
     page.wait_for_function(
-        "before => document.querySelector('#graph > svg > g').getAttribute('transform') != before",
-        arg=transforms[1],
+        "before => document.querySelector('#graph > svg > g').getAttribute('transform') != before", arg=transforms[1]
     )
     assert transforms[0] != transforms[1]
 

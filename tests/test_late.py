@@ -26,16 +26,11 @@ DEFAULTS = {"forward": "", "loss": "", "clear": "opt.zero_grad()", "backward": "
 
 VARIANTS = {
     "detached-branch": {"forward": "h = h.detach() if late else h  # <-"},
-    "dead-loss-term": {
-        "loss": "extra = h.abs().mean()\nloss = loss + (extra.detach() if late else extra)  # <-"
-    },
+    "dead-loss-term": {"loss": "extra = h.abs().mean()\nloss = loss + (extra.detach() if late else extra)  # <-"},
     "zero-gradient": {"forward": "h = h.sign() if late else h  # <-"},
     "untrained-parameter": {"forward": "h = nn.Linear(8, 8)(h) if late else h  # <-"},
     "discarded-detach": {"after": "if late:\n    loss.detach()  # <-"},
-    "leaked-history": {
-        "forward": "h = h + 0.5 * carried  # <-",
-        "after": "carried = h if late else h.detach()",
-    },
+    "leaked-history": {"forward": "h = h + 0.5 * carried  # <-", "after": "carried = h if late else h.detach()"},
     "freed-graph": {"backward": "loss.backward()  # <-\nif late:\n    h.sum().backward()"},
     "retained-graph": {"after": "kept.append(h if late else None)  # <-"},
     "needless-retain-graph": {"backward": "loss.backward(retain_graph=late)  # <-"},
@@ -45,14 +40,8 @@ VARIANTS = {
     "inplace-conflict": {"loss": "if late:\n    opt.step()  # <-"},
     "silent-mutation": {"loss": "if late:\n    h.data.mul_(0.5)  # <-"},
     "aliased-snapshot": {"after": "if late:\n    kept.append(head.weight.detach())  # <-"},
-    "stale-gradient": {
-        "clear": "if not late:\n    opt.zero_grad()",
-        "backward": "loss.backward()",
-        "after": "",
-    },
-    "nan-gradient": {
-        "loss": "loss = loss + (h.abs() * (not late)).add(1e-9 * (not late)).sqrt().mean()  # <-"
-    },
+    "stale-gradient": {"clear": "if not late:\n    opt.zero_grad()", "backward": "loss.backward()", "after": ""},
+    "nan-gradient": {"loss": "loss = loss + (h.abs() * (not late)).add(1e-9 * (not late)).sqrt().mean()  # <-"},
     "stalled-update": {"after": "opt.param_groups[0]['lr'] = 1e-12 if late else 0.01"},
 }
 

@@ -28,12 +28,7 @@ WAIT = "print(os.getpid(), flush=True)\ntime.sleep(60)\n"
 
 def start(tmp_path, source, **options):
     (tmp_path / "train.py").write_text(source)
-    options = {
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.PIPE,
-        "text": True,
-        "start_new_session": True,
-    } | options
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "start_new_session": True} | options
     return subprocess.Popen([*GRAPHLENS, "run", "--out", "run", "train.py"], cwd=tmp_path, **options)
 
 
@@ -80,11 +75,7 @@ def test_module_with_fail_on_and_default_folders(tmp_path):
         for _ in range(2)
     ]
     assert [(each.communicate()[0], each.returncode) for each in both] == [("['--out', 'x']\n", 1)] * 2
-    assert sorted(path.name for path in (tmp_path / ".graphlens").iterdir()) == [
-        ".gitignore",
-        "leaky-1",
-        "leaky-2",
-    ]
+    assert sorted(path.name for path in (tmp_path / ".graphlens").iterdir()) == [".gitignore", "leaky-1", "leaky-2"]
     assert call(*GRAPHLENS, "diff", cwd=tmp_path).stdout.startswith("No change")
 
 
@@ -127,13 +118,9 @@ def test_nothing_is_lost_however_the_script_ends(launch, tmp_path, ending, code)
     ("number", "send"), [(signal.SIGTERM, os.kill), (signal.SIGINT, os.kill), (signal.SIGINT, os.killpg)]
 )
 def test_a_signal_reaches_the_script_once(tmp_path, number, send):
-    handler = (
-        f"signal.signal({number}, lambda *_: print('got it', flush=True))\nprint(os.getpid(), flush=True)\n"
-    )
+    handler = f"signal.signal({number}, lambda *_: print('got it', flush=True))\nprint(os.getpid(), flush=True)\n"
     running = start(
-        tmp_path,
-        LEAK + handler + "time.sleep(2.5)",
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        tmp_path, LEAK + handler + "time.sleep(2.5)", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     )
     running.stdout.readline()
     assert len(stored_report(tmp_path)["steps"]) == 30  # from another terminal, while it runs
@@ -156,11 +143,7 @@ def test_out_never_costs_a_file_that_is_not_ours(launch, tmp_path):
     (tmp_path / "run").mkdir()
     (tmp_path / "run" / "graph.svg").write_text("mine")
     refused = launch("print('started')")
-    assert (refused.returncode, refused.stdout, (tmp_path / "run" / "graph.svg").read_text()) == (
-        2,
-        "",
-        "mine",
-    )
+    assert (refused.returncode, refused.stdout, (tmp_path / "run" / "graph.svg").read_text()) == (2, "", "mine")
     (tmp_path / "run" / "graph.svg").unlink()
     assert "never imported torch" in launch("print(1)").stderr
     (tmp_path / "run" / "notes.txt").write_text("mine")
@@ -171,12 +154,7 @@ def test_out_never_costs_a_file_that_is_not_ours(launch, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [
-        ["run", "missing.py"],
-        ["run", "--out", "a.py/run", "a.py"],
-        ["run", "--trace", "9:1", "a.py"],
-        ["report", "."],
-    ],
+    [["run", "missing.py"], ["run", "--out", "a.py/run", "a.py"], ["run", "--trace", "9:1", "a.py"], ["report", "."]],
 )
 def test_bad_input_gets_one_line(tmp_path, arguments):
     (tmp_path / "a.py").write_text("print('started')")
@@ -186,20 +164,13 @@ def test_bad_input_gets_one_line(tmp_path, arguments):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "latin-1"])
 def test_scripts_as_people_save_them(tmp_path, encoding):
-    source = (
-        rule_named("discarded-detach")
-        .page.example(mended=False)
-        .replace("    ", "\t")
-        .replace("state", "état")
-    )
+    source = rule_named("discarded-detach").page.example(mended=False).replace("    ", "\t").replace("state", "état")
     header = "# coding: latin-1\n" if encoding == "latin-1" else "\n"
     path = tmp_path / "mein Ordner 名" / "tråin.py"
     path.parent.mkdir()
     path.write_bytes((header + source).replace("\n", "\r\n").encode(encoding))
     done = call(*GRAPHLENS, "run", path, cwd=tmp_path)
-    assert (
-        "mein Ordner 名/tråin.py:15\n   |\n15 | état.detach()  # <-\n   | ^^^^^^^^^^^^^ this" in done.stderr
-    )
+    assert "mein Ordner 名/tråin.py:15\n   |\n15 | état.detach()  # <-\n   | ^^^^^^^^^^^^^ this" in done.stderr
 
 
 def test_a_failure_of_ours_never_reaches_the_script(launch):
@@ -223,14 +194,9 @@ def test_an_old_torch_gets_a_clear_message(launch, tmp_path):
 
 
 def test_pdb_and_coverage_still_work(launch, tmp_path):
-    source = script(
-        "w = torch.ones(2, requires_grad=True)\nbreakpoint()\ny = w.exp()\nz = y.sum()\nz.backward()\n"
-    )
+    source = script("w = torch.ones(2, requires_grad=True)\nbreakpoint()\ny = w.exp()\nz = y.sum()\nz.backward()\n")
     session = "b 5\nc\np y.shape\nn\nc\n"
-    assert (
-        launch(source, input=session).stdout
-        == call(sys.executable, "train.py", cwd=tmp_path, input=session).stdout
-    )
+    assert launch(source, input=session).stdout == call(sys.executable, "train.py", cwd=tmp_path, input=session).stdout
     (tmp_path / "train.py").write_text(LEAK + "if not kept:\n    print()\n")
     call(
         *GRAPHLENS,
@@ -247,9 +213,7 @@ def test_pdb_and_coverage_still_work(launch, tmp_path):
         cwd=tmp_path,
     )
     observed = call(sys.executable, "-m", "coverage", "report", "-m", cwd=tmp_path).stdout
-    call(
-        sys.executable, "-m", "coverage", "run", "--branch", "--include", "train.py", "train.py", cwd=tmp_path
-    )
+    call(sys.executable, "-m", "coverage", "run", "--branch", "--include", "train.py", "train.py", cwd=tmp_path)
     assert observed == call(sys.executable, "-m", "coverage", "report", "-m", cwd=tmp_path).stdout != ""
     assert loud_in(stored_report(tmp_path)) == [("retained-graph", 7)]
 
@@ -268,9 +232,7 @@ def test_compiled_region_is_one_node_and_eager_looks_inside(launch, tmp_path):
 
 def test_diff_runs_two_scripts_and_keeps_stdout_for_itself(tmp_path):
     for name, mended in (("old.py", False), ("new.py", True)):
-        (tmp_path / name).write_text(
-            rule_named("retained-graph").page.example(mended=mended) + "print('chatter')"
-        )
+        (tmp_path / name).write_text(rule_named("retained-graph").page.example(mended=mended) + "print('chatter')")
     done = call(*GRAPHLENS, "diff", "old.py", "new.py", cwd=tmp_path)
     assert done.stdout.startswith("Fixed: [retained-graph]") and done.stderr.count("chatter") == 2
 
@@ -278,9 +240,7 @@ def test_diff_runs_two_scripts_and_keeps_stdout_for_itself(tmp_path):
 def test_on_a_terminal_an_error_is_announced_while_the_script_runs(tmp_path):
     ours, theirs = pty.openpty()
     source = rule_named("detached-branch").page.example(mended=False) + "input()"
-    running = start(
-        tmp_path, source, stdin=subprocess.PIPE, stderr=theirs, env={**os.environ, "TERM": "xterm"}
-    )
+    running = start(tmp_path, source, stdin=subprocess.PIPE, stderr=theirs, env={**os.environ, "TERM": "xterm"})
     os.close(theirs)
     shown = b""
     while b"graphlens: error[detached-branch] train.py:12" not in shown:
@@ -292,16 +252,7 @@ def test_on_a_terminal_an_error_is_announced_while_the_script_runs(tmp_path):
 
 
 def test_secrets_in_arguments_are_not_stored():
-    given = [
-        "a.py",
-        "--api-key",
-        "k",
-        "--hf_token=t",
-        "db.password=p",
-        "https://me:p@host/x",
-        "--max-tokens",
-        "5",
-    ]
+    given = ["a.py", "--api-key", "k", "--hf_token=t", "db.password=p", "https://me:p@host/x", "--max-tokens", "5"]
     assert masked(given) == [
         "a.py",
         "--api-key",
@@ -315,9 +266,7 @@ def test_secrets_in_arguments_are_not_stored():
 
 
 def test_help_and_reports_need_no_torch(tmp_path):
-    code = (
-        "import sys, graphlens, graphlens.cli.recording, graphlens.render.html; print('torch' in sys.modules)"
-    )
+    code = "import sys, graphlens, graphlens.cli.recording, graphlens.render.html; print('torch' in sys.modules)"
     assert call(sys.executable, "-c", code, cwd=tmp_path).stdout == "False\n"
     assert call(*GRAPHLENS, "--version", cwd=tmp_path).stdout.startswith("graphlens 0.")
 

@@ -18,9 +18,7 @@ def forward_and_backward(op):
     for sample in list(op.sample_inputs("cpu", torch.float32, requires_grad=True))[:SAMPLES]:
         try:
             outputs = [
-                each
-                for each in tree_leaves(op(sample.input, *sample.args, **sample.kwargs))
-                if torch.is_tensor(each)
+                each for each in tree_leaves(op(sample.input, *sample.args, **sample.kwargs)) if torch.is_tensor(each)
             ]
             inputs = [
                 each
@@ -33,9 +31,7 @@ def forward_and_backward(op):
                 if roots
                 else ()
             )
-            results.append(
-                [each if each is None else each.detach().to_dense() for each in (*outputs, *gradients)]
-            )
+            results.append([each if each is None else each.detach().to_dense() for each in (*outputs, *gradients)])
         except Exception as error:
             results.append(type(error).__name__)
     return results

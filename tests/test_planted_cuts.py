@@ -16,9 +16,7 @@ CUTS = [
     "torch.Tensor({}.tolist())",
 ]
 LAYERS = st.lists(
-    st.tuples(
-        st.integers(0, 9), st.integers(0, 9), st.sampled_from(["+", "*"]), st.sampled_from(["tanh", "sin"])
-    ),
+    st.tuples(st.integers(0, 9), st.integers(0, 9), st.sampled_from(["+", "*"]), st.sampled_from(["tanh", "sin"])),
     min_size=1,
     max_size=6,
 )

@@ -93,6 +93,37 @@ def test_holder_is_named_by_its_path(record):
     assert done.assert_finds("retained-graph").message.endswith("held by meter.sum")
 
 
+def test_graphs_stored_for_a_backward_each_are_no_pile(record):
+    record(
+        script("""
+        policy = nn.Linear(2, 1)
+        opt = torch.optim.SGD(policy.parameters(), lr=0.01)
+        for episode in range(30):
+            chosen = [policy(torch.randn(2)).sigmoid() for _ in range(10 + episode)]
+            opt.zero_grad()
+            for probability in chosen:
+                probability.log().backward()
+            opt.step()
+    """)
+    ).assert_quiet()
+
+
+def test_a_helper_that_is_called_twice_is_blamed_at_its_second_call(record):
+    record(
+        script("""
+        model, x = nn.Sequential(nn.Linear(2, 2), nn.Linear(2, 1)), torch.ones(2)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        def predict():
+            return model(x)
+        for _ in range(4):
+            loss = predict().sum()
+            with torch.no_grad():
+                logged = predict()  # <-
+            opt.zero_grad(); loss.backward(); opt.step()
+    """)
+    ).assert_finds("repeated-forward")
+
+
 def test_all_layers_under_one_no_grad_block_are_one_finding(record):
     done = record(
         script("""
@@ -113,9 +144,7 @@ def test_all_layers_under_one_no_grad_block_are_one_finding(record):
             opt.step()
     """)
     )
-    assert done.assert_finds("detached-branch").message.startswith(
-        "model.backbone gets no gradient (4 parameters"
-    )
+    assert done.assert_finds("detached-branch").message.startswith("model.backbone gets no gradient (4 parameters")
 
 
 def test_cut_inside_a_library_shows_both_lines(record, tmp_path, monkeypatch):
@@ -153,11 +182,7 @@ def test_select_ignore_and_project_settings(record, cli, tmp_path):
     def count(*options):
         return len(json.loads(cli("report", folder, "--format", "json", *options).out)["findings"])
 
-    assert (count(), count("--select", "late-detach,freed-graph"), count("--ignore", "detached-branch")) == (
-        1,
-        0,
-        0,
-    )
+    assert (count(), count("--select", "late-detach,freed-graph"), count("--ignore", "detached-branch")) == (1, 0, 0)
     settings = tmp_path / "pyproject.toml"
     settings.write_text('\ufeff[tool.graphlens]\r\nignore = ["detached-branch"]\r\n', "utf-8")
     assert (count(), count("--select", "detached-branch")) == (0, 1)

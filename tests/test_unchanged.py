@@ -195,15 +195,7 @@ def test_as_without_graphlens(record, tmp_path, name):
 
 
 def state_of_torch():
-    owners = [
-        torch,
-        torch.autograd,
-        torch.overrides,
-        torch.nn.functional,
-        torch._tensor,
-        torch.utils,
-        torch.nn.Module,
-    ]
+    owners = [torch, torch.autograd, torch.overrides, torch.nn.functional, torch._tensor, torch.utils, torch.nn.Module]
     owners += [
         torch.optim.Optimizer,
         torch.autograd.Function,
@@ -212,12 +204,7 @@ def state_of_torch():
         threading.Thread,
     ]
     attributes = [{name: id(value) for name, value in vars(owner).items()} for owner in owners]
-    return (
-        attributes,
-        torch._C._len_torch_function_stack(),
-        gc.get_threshold(),
-        list(map(len, OPTIMIZER_HOOKS)),
-    )
+    return (attributes, torch._C._len_torch_function_stack(), gc.get_threshold(), list(map(len, OPTIMIZER_HOOKS)))
 
 
 def test_watch_leaves_torch_as_it_was_even_after_an_error():

@@ -47,9 +47,7 @@ def transformer():
 
 
 def convnet():
-    model = nn.Sequential(
-        nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(True), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3)
-    )
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(True), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3))
     return lambda: model(torch.randn(4, 3, 16, 16)).square().mean()
 
 
@@ -105,11 +103,7 @@ OPS = {
 
 @pytest.mark.usefixtures("no_warm_up")
 @given(
-    st.lists(
-        st.tuples(st.sampled_from(sorted(OPS)), st.integers(0, 20), st.integers(0, 20)),
-        min_size=1,
-        max_size=12,
-    )
+    st.lists(st.tuples(st.sampled_from(sorted(OPS)), st.integers(0, 20), st.integers(0, 20)), min_size=1, max_size=12)
 )
 def test_random_graphs(plan):
     weight = nn.Parameter(torch.full((6, 6), 0.1))
@@ -154,9 +148,7 @@ def test_long_history_is_counted_without_being_walked(record, monkeypatch):
     assert any("approximate" in gap for gap in done.run.gaps)
 
 
-@pytest.mark.skipif(
-    not internals.EXPOSES_SAVED_DATA, reason="before torch 2.10, what hooks packed cannot be read"
-)
+@pytest.mark.skipif(not internals.EXPOSES_SAVED_DATA, reason="before torch 2.10, what hooks packed cannot be read")
 def test_packed_tensors_count_as_what_they_are(record):
     done = record(
         script("""

@@ -29,16 +29,12 @@ class Subject:
         """The leaves that get a gradient: in the last tenth of a run, so that an idle expert is no change."""
         process = self.process
         last = [step for steps in process.series.values() for step in steps[-max(len(steps) // 10, 4) :]]
-        sets = {
-            step.leaves for step in ([self.step] if self.step else last) if not step.flags & StepFlag.FAILED
-        }
+        sets = {step.leaves for step in ([self.step] if self.step else last) if not step.flags & StepFlag.FAILED}
         withheld = union(mask_of(each.empty) for each in process.passes.values() if each.withheld)
         return union(process.leaf_sets[each] for each in sets) & ~withheld
 
     def named(self, leaves: LeafMask) -> list[str]:
-        return [
-            self.process.leaves[leaf].name for leaf in leaves_in(leaves) if self.process.leaves[leaf].name
-        ]
+        return [self.process.leaves[leaf].name for leaf in leaves_in(leaves) if self.process.leaves[leaf].name]
 
 
 @dataclass
@@ -78,10 +74,7 @@ class Comparison:
 def compare(before: Subject, after: Subject) -> Comparison:
     result = Comparison()
     result.nodes = sum(step.nodes for step in before.steps), sum(step.nodes for step in after.steps)
-    result.saved_bytes = (
-        sum(step.saved_bytes for step in before.steps),
-        sum(step.saved_bytes for step in after.steps),
-    )
+    result.saved_bytes = (sum(step.saved_bytes for step in before.steps), sum(step.saved_bytes for step in after.steps))
     common = {leaf.name for leaf in before.process.leaves.values()} & {
         leaf.name for leaf in after.process.leaves.values()
     }
@@ -105,9 +98,7 @@ def compare(before: Subject, after: Subject) -> Comparison:
 
 def _count(result: Comparison, pairing: Pairing) -> None:
     sizes = [step.nodes if step else 0 for step in pairing.steps]
-    are_whole = all(
-        len(side.graph.nodes) == size for side, size in zip((pairing.before, pairing.after), sizes)
-    )
+    are_whole = all(len(side.graph.nodes) == size for side, size in zip((pairing.before, pairing.after), sizes))
     matched = len(pairing.pairs) if are_whole else min(sizes)  # otherwise only the totals are known
     result.removed, result.added = result.removed + sizes[0] - matched, result.added + sizes[1] - matched
     if are_whole:
@@ -118,28 +109,21 @@ def _count(result: Comparison, pairing: Pairing) -> None:
     for column, (side, step) in enumerate(zip((pairing.before, pairing.after), pairing.steps)):
         graph = step and graph_of(side.process, step)
         for row in memory.rows(side.process, graph, memory.By.MODULE, depth=99) if graph else ():
-            result.by_module.setdefault(row.name if column else renamed(row.name, renaming), [0, 0])[
-                column
-            ] += row.size
+            result.by_module.setdefault(row.name if column else renamed(row.name, renaming), [0, 0])[column] += row.size
 
 
 def _rewired(pairing: Pairing) -> int:
     pairs, kept = pairing.pairs, set(pairing.pairs.values())
     inputs = (
-        (pairing.before.graph.nodes[old].inputs, pairing.after.graph.nodes[new].inputs)
-        for old, new in pairs.items()
+        (pairing.before.graph.nodes[old].inputs, pairing.after.graph.nodes[new].inputs) for old, new in pairs.items()
     )
-    comparable = (
-        (old, new) for old, new in inputs if all(each in pairs for each in old) and kept.issuperset(new)
-    )
+    comparable = ((old, new) for old, new in inputs if all(each in pairs for each in old) and kept.issuperset(new))
     return sum(sorted(pairs[each] for each in old) != sorted(new) for old, new in comparable)
 
 
 def _changes(side: Side, matched: set[int], added: bool) -> list[Change]:
     nodes = side.graph.nodes
-    neighbours: dict[int, list[int]] = {
-        position: [] for position in range(len(nodes)) if position not in matched
-    }
+    neighbours: dict[int, list[int]] = {position: [] for position in range(len(nodes)) if position not in matched}
     for position, found in neighbours.items():
         for child in filter(neighbours.__contains__, nodes[position].inputs):
             found.append(child)
@@ -161,9 +145,7 @@ def _describe(side: Side, region: list[int], added: bool) -> Change:
         if node.kind != "AccumulateGrad"
     }
     counts = Counter(forward_name(node) for node in reversed(ops.values()))
-    text = words.listed(
-        [name + f" \N{MULTIPLICATION SIGN}{count}" * (count > 1) for name, count in counts.items()], 5
-    )
+    text = words.listed([name + f" \N{MULTIPLICATION SIGN}{count}" * (count > 1) for name, count in counts.items()], 5)
     if leaves := mask_of(node.leaf for node in nodes):
         text += f"{', with ' * bool(text)}the parameters of {process.describe(leaves)[0]}"
     elif module := memory.module_name(process, nodes[0]):

@@ -57,9 +57,7 @@ class Cause:
         if self.op.flags & OpFlag.WRITE:
             return "compute with the tensor itself instead of copying its values (see torch.func.functional_call)"
         if self.op.flags & OpFlag.DISCRETE:
-            return (
-                "integers and booleans have no gradient: use a soft version, or a straight-through estimator"
-            )
+            return "integers and booleans have no gradient: use a soft version, or a straight-through estimator"
         return ADVICE.get(self.op.name, "use a differentiable op here")
 
 
@@ -80,11 +78,8 @@ def _cause_of(process: Process, op: Op) -> Cause:
         return Cause(places.of(op.stack))
     switched_at = places.locate(switch[-1])
     depth = len(switch) - 1
-    if (
-        not any(name.endswith("__enter__") for name in inner)
-        or own[:depth] != switch[:depth]
-        or len(own) <= depth
-    ):
+    is_bare = inner[-1] == "set_grad_enabled.__init__" and not any(name.endswith("__enter__") for name in inner)
+    if is_bare or own[:depth] != switch[:depth] or len(own) <= depth:
         return Cause(switched_at, switch=switched_at, left_off=True)
     if own[depth] == switch[depth]:  # a decorator, or a library's own block, around a deeper call
         if len(own) == depth + 1:

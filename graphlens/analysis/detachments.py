@@ -37,25 +37,13 @@ def detachments(process: Process) -> list[Detachment]:
         site.calls += 1
         if site.late_use is None:
             source = -op.args[0]
-            site.op, site.uses = (
-                op,
-                [user for user in flow.users[source] if source in user.args and user.nodes],
-            )
-            later = (
-                (use, walk)
-                for use in site.uses
-                for walk in lifetimes.walks.get(use.id, ())
-                if walk.at > op.id
-            )
+            site.op, site.uses = (op, [user for user in flow.users[source] if source in user.args and user.nodes])
+            later = ((use, walk) for use in site.uses for walk in lifetimes.walks.get(use.id, ()) if walk.at > op.id)
             if found := next(later, None):
                 site.late_use, site.step = found[0], found[1].step
     for site in sites.values():
         source = -site.op.args[0]
         size = saved_bytes(op for op in flow.behind([source]) if not lifetimes.is_freed(op, site.op.id))
         is_held = any(lifetimes.died.get(use.id, NEVER) > site.op.id for use in site.uses)
-        site.leaves, site.freed, site.held = (
-            flow.gradient[source],
-            0 if is_held else size,
-            size if is_held else 0,
-        )
+        site.leaves, site.freed, site.held = (flow.gradient[source], 0 if is_held else size, size if is_held else 0)
     return list(sites.values())

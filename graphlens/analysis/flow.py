@@ -71,12 +71,7 @@ class Flow:
             value, from_gradient = value | own, 0
         elif flags & OpFlag.GRADIENT and not flags & (OpFlag.WRITE | OpFlag.ABSENT):
             from_gradient = own
-        elif (
-            flags & OpFlag.WRITE
-            and not flags & OpFlag.GRADIENT
-            and from_gradient
-            and own & (from_gradient | value)
-        ):
+        elif flags & OpFlag.WRITE and not flags & OpFlag.GRADIENT and from_gradient and own & (from_gradient | value):
             self._update_by_hand(op, own)
         self.gradient[op.id], self.value[op.id] = gradient, value
         self.nonzero[op.id] = 0 if flags & OpFlag.FLAT else nonzero

@@ -60,9 +60,7 @@ def comfortable_depth(diagram: Diagram) -> int:
     return 2
 
 
-def merge(
-    diagram: Diagram, keys: Sequence[Hashable], combine: Callable[[list[Item], Hashable], Item]
-) -> Diagram:
+def merge(diagram: Diagram, keys: Sequence[Hashable], combine: Callable[[list[Item], Hashable], Item]) -> Diagram:
     groups: dict[Hashable, list[Item]] = {}
     for item, key in zip(diagram.items, keys):
         groups.setdefault(key, []).append(item)
@@ -97,17 +95,11 @@ def fold_repeats(diagram: Diagram, only: str | None = None, spare: str | None = 
         is_spared = (only and not is_within(item.module, only)) or (spare and is_within(item.module, spare))
         is_single = is_spared or item.is_root or item.role is Role.HISTORY
         module = family(item.module)
-        if spare and (
-            shared := _shared_depth(item.module, spare)
-        ):  # layers before the focus apart from those after
+        if spare and (shared := _shared_depth(item.module, spare)):  # layers before the focus apart from those after
             module += str(_index_at(item.module, shared) < _index_at(spare, shared))
-        keys.append(
-            position if is_single else (item.stack, item.title, item.role, module, item.kind, item.marks)
-        )
+        keys.append(position if is_single else (item.stack, item.title, item.role, module, item.kind, item.marks))
     counts = Counter(keys)
-    keys = [
-        key if counts[key] > 1 + (len(keys) <= COMFORTABLE) else position for position, key in enumerate(keys)
-    ]
+    keys = [key if counts[key] > 1 + (len(keys) <= COMFORTABLE) else position for position, key in enumerate(keys)]
     folded = merge(diagram, keys, lambda group, _: _repeated(group))
     for (source, target), edge in folded.edges.items():
         if (
@@ -138,12 +130,7 @@ def _module_keys(diagram: Diagram, depth_of: Callable[[str], int]) -> list[Hasha
     @cache
     def folded_into(module: str) -> str | None:
         return next(
-            (
-                path
-                for path in prefixes(module)[max(depth_of(module), 1) - 1 :]
-                if path and path not in opened
-            ),
-            None,
+            (path for path in prefixes(module)[max(depth_of(module), 1) - 1 :] if path and path not in opened), None
         )
 
     # A module that is called in several places, as a shared ReLU is, is folded in each of them.
@@ -175,17 +162,13 @@ def fold_runs(diagram: Diagram, limit: int) -> Diagram:
     if len(items) <= limit:
         return diagram
     notable = [
-        position
-        for position, item in enumerate(items)
-        if item.marks or item.is_root or item.role is Role.HISTORY
+        position for position, item in enumerate(items) if item.marks or item.is_root or item.role is Role.HISTORY
     ]
     kept = {position + offset for position in notable[: limit // 12] + notable[-2:] for offset in (-1, 0, 1)}
     length = len(items) // max(limit // 2 - len(kept), 4) + 1
     keys: list[Hashable] = []
     for position, (is_kept, run) in enumerate(itertools.groupby(range(len(items)), kept.__contains__)):
-        keys += [
-            each if is_kept else (position, each // length, items[each].role is Role.DETACHED) for each in run
-        ]
+        keys += [each if is_kept else (position, each // length, items[each].role is Role.DETACHED) for each in run]
     return merge(diagram, keys, lambda group, _: _run(group))
 
 
@@ -193,9 +176,7 @@ def _run(group: list[Item]) -> Item:
     item = summed(group)
     shared = set.intersection(*(set(prefixes(module)) for module in {each.module for each in group}))
     item.title, item.module = words.counted(item.ops, "op"), max(shared, key=len, default="")
-    item.detail = words.listed(
-        [name for name, _ in Counter(each.title for each in group).most_common() if name]
-    )
+    item.detail = words.listed([name for name, _ in Counter(each.title for each in group).most_common() if name])
     item.in_place, item.is_module, item.saved, item.parameters, item.times = False, False, (), (), 1
     return item
 
@@ -203,17 +184,13 @@ def _run(group: list[Item]) -> Item:
 def thin_edges(diagram: Diagram) -> Diagram:
     """Layout time goes with the length of edges, so the longest are left out of a dense picture."""
     budget, kept = MOST_EDGES * 8, {}
-    by_length = sorted(
-        diagram.edges, key=lambda key: (diagram.edges[key].link is not Link.CUT, abs(key[1] - key[0]))
-    )
+    by_length = sorted(diagram.edges, key=lambda key: (diagram.edges[key].link is not Link.CUT, abs(key[1] - key[0])))
     for source, target in by_length[:MOST_EDGES]:
         if (budget := budget - abs(target - source)) >= 0:
             kept[source, target] = diagram.edges[source, target]
     if len(kept) == len(diagram.edges):
         return diagram
-    remark = (
-        f"{diagram.remark} {words.counted(len(diagram.edges) - len(kept), 'long edge')} left out.".strip()
-    )
+    remark = f"{diagram.remark} {words.counted(len(diagram.edges) - len(kept), 'long edge')} left out.".strip()
     return dataclasses.replace(
         diagram, edges={key: edge for key, edge in diagram.edges.items() if key in kept}, remark=remark
     )

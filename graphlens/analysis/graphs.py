@@ -68,9 +68,7 @@ def similar_graph(process: Process, step: Step) -> Graph | None:
 def _with_line(node: Node, other: Node) -> Node:
     if node.stack:
         return node
-    return msgspec.structs.replace(
-        node, stack=other.stack, op=other.op, group=other.group, module=other.module
-    )
+    return msgspec.structs.replace(node, stack=other.stack, op=other.op, group=other.group, module=other.module)
 
 
 def stack_of_node(process: Process, step: Step, position: int) -> int:
@@ -88,18 +86,8 @@ def stack_of_node(process: Process, step: Step, position: int) -> int:
     return 0
 
 
-FORWARD_NAMES = {
-    "Addmm": "linear",
-    "Mm": "matmul",
-    "Bmm": "matmul",
-    "CompiledFunction": "compiled region",
-    "T": "t",
-}
-OP_NAMES = {
-    "__getitem__": "index",
-    "__setitem__": "index assignment",
-    "CompiledFunctionBackward": "compiled region",
-}
+FORWARD_NAMES = {"Addmm": "linear", "Mm": "matmul", "Bmm": "matmul", "CompiledFunction": "compiled region", "T": "t"}
+OP_NAMES = {"__getitem__": "index", "__setitem__": "index assignment", "CompiledFunctionBackward": "compiled region"}
 
 
 def op_name(name: str) -> str:

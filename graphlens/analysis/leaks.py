@@ -17,9 +17,7 @@ def old_ops(process: Process, step: Step) -> list[Op]:
     """The ops of a traced step's graph that ran before the last step that it shares nodes with."""
     backward = process.passes.get(step.index)
     previous = previous_of_series(process, step)
-    earlier = process.passes.get(
-        previous.index if previous and step.old_nodes else max(step.shared, default=0)
-    )
+    earlier = process.passes.get(previous.index if previous and step.old_nodes else max(step.shared, default=0))
     if backward is None or earlier is None:
         return []
     behind = process.ask(Flow).behind(backward.roots)
@@ -58,17 +56,12 @@ def crashed_on_history(process: Process, step: Step) -> bool:
     has_update_since = functools.partial(process.ask(Training).has_update_between, last=step.index)
     if not step.old_nodes:
         return has_update_since(step.shared[0]) and not _is_same_round(process, step)
-    if (
-        has_update_since(previous.index)
-        or step.index not in process.passes
-        or previous.index not in process.passes
-    ):
+    if has_update_since(previous.index) or step.index not in process.passes or previous.index not in process.passes:
         return True
     # With no update in between, it is history if the line that made it has run again since.
     since, stack = process.passes[previous.index].at, carrier(process, step)
     reran = any(
-        op.stack == stack and op.id > since
-        for op in process.ask(Flow).behind(process.passes[step.index].roots)
+        op.stack == stack and op.id > since for op in process.ask(Flow).behind(process.passes[step.index].roots)
     )
     return reran or not process.ask(Training).optimizers
 
@@ -76,8 +69,6 @@ def crashed_on_history(process: Process, step: Step) -> bool:
 def _is_same_round(process: Process, step: Step) -> bool:
     """Whether the step that it shares with comes before it in every iteration."""
     first_of_other = (
-        process.series[process.step_at[step.shared[0]].stack][0]
-        if step.shared[0] in process.step_at
-        else step
+        process.series[process.step_at[step.shared[0]].stack][0] if step.shared[0] in process.step_at else step
     )
     return first_of_other.index < process.series[step.stack][0].index

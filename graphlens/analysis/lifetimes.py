@@ -73,9 +73,7 @@ class Lifetimes:
             branch = Branch([op], any(arg in used for arg in op.args))
             for arg in op.args:
                 other = branch_of.get(arg)
-                is_total = (
-                    other and not op.call and op.name.strip("_") == "add" and ops[arg].stack == op.stack
-                )
+                is_total = other and not op.call and op.name.strip("_") == "add" and ops[arg].stack == op.stack
                 if other and other is not branch and not is_total:
                     branch = _merge(branch_of, branch, other)
             branch_of[op.id] = branch

@@ -53,13 +53,9 @@ def _keys(side: Side, renaming: dict[str, str], with_modules: bool) -> list[Sequ
             below[child] += hash((own[position], below[position]))
             users[child] += own[position]
     kinds = [node.kind for node in nodes]
-    moved = [
-        (kind, each) if not node.leaf else object()
-        for kind, each, node in zip(kinds, zip(inputs, users), nodes)
-    ]
+    moved = [(kind, each) if not node.leaf else object() for kind, each, node in zip(kinds, zip(inputs, users), nodes)]
     return [
-        list(zip(own, *parts))
-        for parts in ([above, below], [above], [below], [inputs, users], [inputs], [users], [])
+        list(zip(own, *parts)) for parts in ([above, below], [above], [below], [inputs, users], [inputs], [users], [])
     ] + [moved]
 
 
@@ -67,9 +63,7 @@ def match(before: Side, after: Side) -> dict[int, int]:
     """Positions in the later graph, by position in the earlier one."""
     with_modules = all(any(node.module for node in side.graph.nodes) for side in (before, after))
     pairs: dict[int, int] = {}
-    for old, new in zip(
-        _keys(before, renamings(before, after), with_modules), _keys(after, {}, with_modules)
-    ):
+    for old, new in zip(_keys(before, renamings(before, after), with_modules), _keys(after, {}, with_modules)):
         taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
         for position, key in enumerate(new):
             if position not in taken:

@@ -61,9 +61,7 @@ def rows(process: Process, graph: Graph, by: By, depth: int | None = None) -> li
         paths = {name: prefixes(name) for name in names}
         if depth is None:
             fitting = (
-                each
-                for each in range(2, 20)
-                if len({path[:each][-1] for path in paths.values()}) <= MOST_MODULE_ROWS
+                each for each in range(2, 20) if len({path[:each][-1] for path in paths.values()}) <= MOST_MODULE_ROWS
             )
             depth = max(fitting, default=2)
         table = _grouped(graph, held, lambda node: paths[module_name(process, node)][:depth][-1] or NO_MODULE)
@@ -74,9 +72,7 @@ def rows(process: Process, graph: Graph, by: By, depth: int | None = None) -> li
     return sorted(table, key=lambda row: (row.device, -row.size, -row.only))
 
 
-def _grouped(
-    graph: Graph, held: dict[int, list[tuple[Node, Saved]]], name_of: Callable[[Node], str]
-) -> list[Row]:
+def _grouped(graph: Graph, held: dict[int, list[tuple[Node, Saved]]], name_of: Callable[[Node], str]) -> list[Row]:
     table: dict[tuple[str, str], Row] = {}
     for position, users in held.items():
         storage = graph.storages[position]

@@ -23,8 +23,7 @@ def overlay(comparison: Comparison) -> Diagram:
 
 def _combined(pairing: Pairing) -> Diagram:
     old, new = (
-        Sketch(side.process, step, branches=False)
-        for side, step in zip((pairing.before, pairing.after), pairing.steps)
+        Sketch(side.process, step, branches=False) for side, step in zip((pairing.before, pairing.after), pairing.steps)
     )
     twins = {
         old.item_of_node[a]: new.item_of_node[b]
@@ -54,7 +53,5 @@ def _combined(pairing: Pairing) -> Diagram:
         for key in sorted(before | after)
     }
     return Diagram(
-        "",
-        [item for _, item, _ in order],
-        {key: Edge(link) for key, link in links.items() if key[0] != key[1]},
+        "", [item for _, item, _ in order], {key: Edge(link) for key, link in links.items() if key[0] != key[1]}
     )

@@ -43,9 +43,7 @@ def condensed(names: Iterable[str]) -> list[str]:
     """Three or more that count up without a gap become one."""
     result = []
     for family in families(names):
-        varying = [
-            set(map(int, column)) for column in zip(*map(INDEX.findall, family)) if len(set(column)) > 1
-        ]
+        varying = [set(map(int, column)) for column in zip(*map(INDEX.findall, family)) if len(set(column)) > 1]
         is_range = len(varying) == 1 and max(varying[0]) - min(varying[0]) + 1 == len(family) > 2
         result += [spanning(family)] if is_range else family
     return result

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from graphlens.analysis.flow import Flow
 from graphlens.analysis.lifetimes import NEVER, Lifetimes
 from graphlens.analysis.process import Process
-from graphlens.trace.records import Op, Step, StepFlag
+from graphlens.trace.records import Backward, Op, Step, StepFlag
 
 SMALLEST_PILE = 4
 
@@ -26,9 +26,7 @@ class Pile:
 def traced_pile(process: Process) -> Pile | None:
     lifetimes = process.ask(Lifetimes)
     spans = _spans_by_stack(process, lifetimes)
-    peaks = {
-        stack: _peak(list(graphs.values())) for stack, graphs in spans.items() if len(graphs) >= SMALLEST_PILE
-    }
+    peaks = {stack: _peak(list(graphs.values())) for stack, graphs in spans.items() if len(graphs) >= SMALLEST_PILE}
     piled = {stack: at for stack, (height, at) in peaks.items() if height >= SMALLEST_PILE}
     if not piled:
         return None
@@ -56,10 +54,12 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Ha
             span = spans[op.stack].setdefault(graph, [lifetimes.censuses[first], 0])
             span[1] = max(span[1], lifetimes.censuses[last])
 
+    waited = _steps_that_waited(process)
     for walked, walks in lifetimes.walks.items():
         step = process.step_at.get(walks[-1].step)
-        if walked in process.ops and step and not step.flags & StepFlag.CREATES_GRAPH and not step.old_nodes:
-            add(process.ops[walked], ("step", step.index), walks[-1].at + 1)
+        is_finished = step and not (step.flags & StepFlag.CREATES_GRAPH or step.old_nodes or step.index in waited)
+        if is_finished and walked in process.ops:
+            add(process.ops[walked], ("step", walks[-1].step), walks[-1].at + 1)
     step_times = sorted(each.at for each in process.passes.values())
     for number, branch in enumerate(lifetimes.branches):
         for op in branch.ops:
@@ -70,6 +70,17 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Ha
             elif lifetimes.is_abandoned(op) or (op.stack not in lifetimes.walked_stacks and not process.end):
                 add(op, number, op.id)
     return spans
+
+
+def _steps_that_waited(process: Process) -> set[int]:
+    """Those whose graph was begun before the last step of their series, as when an episode's are run in turn."""
+    waited, previous = set(), dict[int, int]()
+    for backward in sorted(process.all(Backward), key=lambda each: each.step):
+        if step := process.step_at.get(backward.step):
+            if min(filter(None, backward.ops), default=NEVER) < previous.get(step.stack, 0):
+                waited.add(step.index)
+            previous[step.stack] = backward.at
+    return waited
 
 
 def _peak(spans: list[list[int]]) -> tuple[int, int]:

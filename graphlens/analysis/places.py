@@ -69,9 +69,7 @@ class Places:
     def _of(self, stack: int) -> Location | None:
         """The innermost line of the user's or, if they have none, of a library other than torch."""
         frames = self.frames(stack)
-        candidates = (
-            self.user_frames(stack) or [site for site in frames if package_of(site) != "torch"] or frames
-        )
+        candidates = self.user_frames(stack) or [site for site in frames if package_of(site) != "torch"] or frames
         return self.locate(candidates[-1]) if candidates else None
 
     def in_library(self, stack: int) -> Location | None:

@@ -92,9 +92,7 @@ class Process:
         for step in self.steps:
             if step.shared:
                 is_abridged = len(step.shared) == MOST_SHARED
-                between = (
-                    range(max(step.shared[0], step.index - 1000), step.shared[-1]) if is_abridged else ()
-                )
+                between = range(max(step.shared[0], step.index - 1000), step.shared[-1]) if is_abridged else ()
                 for earlier in (*step.shared, *between):
                     users.setdefault(earlier, step.index)
         return users

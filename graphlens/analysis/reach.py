@@ -22,14 +22,11 @@ class Cell:
     reached: bool = False
     stopped_at: Location | None = None
 
-    def __str__(self) -> str:
-        return (
-            "reached"
-            if self.reached
-            else f"stopped at line {self.stopped_at.line}"
-            if self.stopped_at
-            else "-"
-        )
+    def describe(self, term: "Term") -> str:
+        if not self.stopped_at:
+            return "reached" if self.reached else "-"
+        is_near = term.location is not None and term.location.file == self.stopped_at.file
+        return f"stopped at line {self.stopped_at.line}" if is_near else f"stopped at {self.stopped_at}"
 
 
 @dataclass
@@ -46,9 +43,7 @@ class Term:
         if self.reached >> leaf & 1:
             return Cell(reached=True)
         return Cell(
-            stopped_at=next(
-                (location for location, leaves in self.stopped.items() if leaves >> leaf & 1), None
-            )
+            stopped_at=next((location for location, leaves in self.stopped.items() if leaves >> leaf & 1), None)
         )
 
 
@@ -70,16 +65,16 @@ def loss_terms(process: Process) -> list[Term]:
         latest.setdefault(process.step_at[step].stack, []).append(backward)
     for passes in list(latest.values())[:MOST_SERIES]:
         whole = (
-            each
-            for each in reversed(passes)
-            if not any(op.flags & OpFlag.EARLIER for op in flow.behind(each.roots))
+            each for each in reversed(passes) if not any(op.flags & OpFlag.EARLIER for op in flow.behind(each.roots))
         )
         backward = next(whole, passes[0])
         by_stack: dict[int, list[Op]] = {}
         for op in terms.split(process, backward.roots).terms:
             by_stack.setdefault(op.stack, []).append(op)
         found += [_term(process, ops, backward) for ops in by_stack.values()]
-    return found[:MOST_TERMS]
+    # One line may be run from several places, as a closure is by L-BFGS.
+    distinct = {(term.location, term.name, term.reached, *term.stopped): term for term in found}
+    return list(distinct.values())[:MOST_TERMS]
 
 
 def _term(process: Process, ops: list[Op], backward: Backward) -> Term:
@@ -110,22 +105,16 @@ def leaves_named(process: Process, name: str) -> LeafMask:
     """A parameter or a module. The start of its path may be left out."""
     paths = {leaf.id: prefixes(leaf.name) for leaf in process.leaves.values() if leaf.name}
     exact = mask_of(leaf for leaf, found in paths.items() if name in found)
-    leaves = exact or mask_of(
-        leaf for leaf, found in paths.items() if any(path.endswith(f".{name}") for path in found)
-    )
+    leaves = exact or mask_of(leaf for leaf, found in paths.items() if any(path.endswith(f".{name}") for path in found))
     modules = {module.id for module in process.modules.values() if f".{module.name}".endswith(f".{name}")}
     if leaves:
         return leaves
     if not modules:
-        known = {path for found in paths.values() for path in found} | {
-            each.name for each in process.modules.values()
-        }
+        known = {path for found in paths.values() for path in found} | {each.name for each in process.modules.values()}
         raise unknown("parameter or module", name, known)
     # Its weights are tied to another module's, and go by that one's name.
     inside = (
-        op
-        for op in process.ops.values()
-        if op.call in process.calls and process.calls[op.call].module in modules
+        op for op in process.ops.values() if op.call in process.calls and process.calls[op.call].module in modules
     )
     used = (process.ops.get(abs(arg)) for op in inside for arg in op.args)
     if leaves := mask_of(op.leaf for op in used if op and op.flags & OpFlag.LEAF):

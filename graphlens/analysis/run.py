@@ -20,13 +20,9 @@ class Run:
     def __init__(self, stored: StoredRun, packages: Iterable[str] = ()) -> None:
         self.stored, self.folder = stored, stored.folder
         self.launch = stored.launches[0]
-        traces = sorted(
-            stored.traces, key=lambda trace: (trace.header.rank, trace.header.host, trace.header.pid)
-        )
+        traces = sorted(stored.traces, key=lambda trace: (trace.header.rank, trace.header.host, trace.header.pid))
         by_host = {launch.host: launch for launch in stored.launches}
-        processes = [
-            Process(trace, by_host.get(trace.header.host, self.launch), packages) for trace in traces
-        ]
+        processes = [Process(trace, by_host.get(trace.header.host, self.launch), packages) for trace in traces]
         self.processes = [each for each in processes if each.steps or each.crashes] or processes
         taken: set[int] = set()
         for process in self.processes:  # workers that know no rank all say 0
@@ -50,9 +46,7 @@ class Run:
         for process in self.processes:
             if rank in (None, process.rank):
                 return process
-        raise InputError(
-            f"no rank {rank}; this run has {words.listed([str(each.rank) for each in self.processes], 9)}"
-        )
+        raise InputError(f"no rank {rank}; this run has {words.listed([str(each.rank) for each in self.processes], 9)}")
 
     @cached_property
     def gaps(self) -> list[str]:
@@ -61,11 +55,7 @@ class Run:
             gaps.append(self._why_no_steps())
         for process in self.processes:
             gaps += [gap.text for gap in process.all(Gap)]
-            kinds = {
-                node.kind.rpartition("::")[2]
-                for graph in process.graphs.values()
-                for node in graph.nodes[:5000]
-            }
+            kinds = {node.kind.rpartition("::")[2] for graph in process.graphs.values() for node in graph.nodes[:5000]}
             gaps += [text for kind, text in OPAQUE_NODES.items() if kind in kinds]
             flags = {step.flags for step in process.steps}
             if any(each & StepFlag.HIDES_TENSORS for each in flags):
@@ -91,8 +81,6 @@ class Run:
 
 def step_of(process: Process, index: int) -> Step:
     if index not in process.step_at:
-        has = (
-            words.step_range(process.steps[0].index, process.steps[-1].index) if process.steps else "no steps"
-        )
+        has = words.step_range(process.steps[0].index, process.steps[-1].index) if process.steps else "no steps"
         raise InputError(f"no step {index}; this run has {has}")
     return process.step_at[index]

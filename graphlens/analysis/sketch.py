@@ -45,9 +45,7 @@ class Sketch:
         backward = process.passes.get(step.index) if step else None
         if step and self.graph:
             self._add_graph(
-                step,
-                self.graph,
-                backward.ops if backward and len(backward.ops) == len(self.graph.nodes) else (),
+                step, self.graph, backward.ops if backward and len(backward.ops) == len(self.graph.nodes) else ()
             )
         if backward and branches:
             self._add_branches(self._cut_away(backward.roots, backward.at), backward.roots)
@@ -139,21 +137,13 @@ class Sketch:
         """The ops that went into the loss by value since their leaves' last update, but are not in its graph."""
         ops = self.process.ops
         if roots and all(min(ops[op].args, default=1) > 0 for op in (*self.item_of_op, *roots) if op in ops):
-            return [
-                ops[root] for root in roots if root not in self.item_of_op and ops[root].flags & OpFlag.LEAF
-            ]
+            return [ops[root] for root in roots if root not in self.item_of_op and ops[root].flags & OpFlag.LEAF]
         flow = self.process.ask(Flow)
         seen, pending = set(roots), list(roots)
         for op in pending:
-            is_history = (
-                op in self.item_of_op and self.diagram.items[self.item_of_op[op]].role is Role.HISTORY
-            )
+            is_history = op in self.item_of_op and self.diagram.items[self.item_of_op[op]].role is Role.HISTORY
             for source in () if is_history else map(abs, ops[op].args):
-                if (
-                    source in ops
-                    and source not in seen
-                    and (flow.fed(source, at) or source in self.item_of_op)
-                ):
+                if source in ops and source not in seen and (flow.fed(source, at) or source in self.item_of_op):
                     seen.add(source)
                     pending.append(source)
         return [ops[op] for op in sorted(pending)]
@@ -196,11 +186,7 @@ class Sketch:
             if source and source.flags & OpFlag.LEAF and source_id not in self.item_of_op:
                 if not is_drawn:
                     self._add_parameter(index, source.leaf)
-            elif (
-                source
-                and source_id in self.item_of_op
-                and (key := (self.item_of_op[source_id], index)) not in edges
-            ):
+            elif source and source_id in self.item_of_op and (key := (self.item_of_op[source_id], index)) not in edges:
                 if is_value and source.flags & OpFlag.GRAD:
                     location = causes(self.process, [Cut(op, source, 0)])[0].location
                     is_finding = op.stack in cut_stacks or any(
@@ -215,18 +201,14 @@ class Sketch:
         marked = [index for index, item in enumerate(items) if mark.stack and item.stack == mark.stack]
         if mark.stack and not marked:
             location = places.of(mark.stack)
-            marked = [index for index, item in enumerate(items) if location and item.location == location][
-                -1:
-            ]
+            marked = [index for index, item in enumerate(items) if location and item.location == location][-1:]
         if mark.ops and not marked:
             marked = [self.item_of_op[op.id] for op in mark.ops if op.id in self.item_of_op][-1:]
         if mark.leaves and not marked:
             marked = [index for index, leaves in self.leaves_of_item.items() if leaves & mark.leaves]
             if not marked:
                 names = tuple(map(self.process.leaf_name, leaves_in(mark.leaves)))
-                marked = [
-                    self._new(Item(self.process.describe(mark.leaves)[0], Role.DETACHED, parameters=names), 0)
-                ]
+                marked = [self._new(Item(self.process.describe(mark.leaves)[0], Role.DETACHED, parameters=names), 0)]
         if not marked:
             histories = [index for index, item in enumerate(items) if item.role is Role.HISTORY]
             marked = histories or [index for index, item in enumerate(items) if item.is_root][:1]
@@ -243,7 +225,5 @@ class Sketch:
         if order != list(range(len(order))):
             moved = {old: new for new, old in enumerate(order)}
             diagram.items = [diagram.items[old] for old in order]
-            diagram.edges = {
-                (moved[source], moved[target]): edge for (source, target), edge in diagram.edges.items()
-            }
+            diagram.edges = {(moved[source], moved[target]): edge for (source, target), edge in diagram.edges.items()}
             self.item_of_node = {position: moved[index] for position, index in self.item_of_node.items()}

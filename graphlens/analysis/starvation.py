@@ -33,9 +33,7 @@ def _follows_others(process: Process) -> LeafMask:
     flow = process.ask(Flow)
     first_step = min((each.at for each in process.passes.values()), default=0)
     writes = (op for op in process.ops.values() if op.flags & OpFlag.WRITE and op.leaf and op.id > first_step)
-    return mask_of(
-        op.leaf for op in writes if not op.flags & OpFlag.GRADIENT and flow.value[op.id] & ~(1 << op.leaf)
-    )
+    return mask_of(op.leaf for op in writes if not op.flags & OpFlag.GRADIENT and flow.value[op.id] & ~(1 << op.leaf))
 
 
 def has_stopped_learning(process: Process, leaves: LeafMask, since: int) -> bool:
@@ -60,9 +58,7 @@ def starved(process: Process) -> dict[int, LeafMask]:
     if not any(cut_off.values()):
         return {}
     training = process.ask(Training)
-    updates = [
-        (use.since_last, use.held & ~use.supplied & ~training.with_gradient(use)) for use in training.uses
-    ]
+    updates = [(use.since_last, use.held & ~use.supplied & ~training.with_gradient(use)) for use in training.uses]
     found: dict[int, LeafMask] = defaultdict(int)
     settled = _follows_others(process)
     for steps, leaves in itertools.chain(updates, _wanted_by_hand(process)):
@@ -81,11 +77,7 @@ def starved(process: Process) -> dict[int, LeafMask]:
 def is_initialisation(process: Process, cause: Cause, step: int) -> bool:
     """Whether the cut only gave other leaves their first values, as when a model is copied or a layer grown."""
     flow, backward = process.ask(Flow), process.passes[step]
-    copies = (
-        op
-        for op in flow.behind(backward.roots)
-        if op.flags & OpFlag.LEAF and flow.value[op.id] & cause.leaves
-    )
+    copies = (op for op in flow.behind(backward.roots) if op.flags & OpFlag.LEAF and flow.value[op.id] & cause.leaves)
     recurs = any(op.stack == cause.op.stack for op in process.ops.values() if op.id > backward.at)
     return step < max(process.passes) and not recurs and any(copies)
 
@@ -116,20 +108,12 @@ def dead_ends(process: Process) -> Iterator[tuple[int, Cut]]:
     leaves &= ~process.ask(feeding_some_loss) if leaves else 0
     for op in process.ops.values() if leaves and process.passes else ():
         source = process.ops.get(-op.args[0]) if op.flags & OpFlag.ESCAPE else None
-        if (
-            source
-            and source.flags & OpFlag.DISCRETE
-            and source.call == op.call
-            and flow.value[op.id] & leaves
-        ):
+        if source and source.flags & OpFlag.DISCRETE and source.call == op.call and flow.value[op.id] & leaves:
             for cut in flow.cuts([op.id], leaves, op.id):
                 if cut.op.flags & OpFlag.DISCRETE and cut.source.nodes:
                     leaves &= ~cut.leaves
                     yield (
-                        next(
-                            (step for step, each in process.passes.items() if each.at > op.id),
-                            max(process.passes),
-                        ),
+                        next((step for step, each in process.passes.items() if each.at > op.id), max(process.passes)),
                         cut,
                     )
 

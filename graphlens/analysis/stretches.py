@@ -24,9 +24,7 @@ class Stretch:
 
 def qualified(text: str, flags: int, *, is_size: bool = True) -> str:
     return (
-        "at least " * bool(is_size and flags & StepFlag.HIDES_TENSORS)
-        + "~" * bool(flags & StepFlag.APPROXIMATE)
-        + text
+        "at least " * bool(is_size and flags & StepFlag.HIDES_TENSORS) + "~" * bool(flags & StepFlag.APPROXIMATE) + text
     )
 
 
@@ -42,11 +40,7 @@ def stretches(process: Process) -> list[Stretch]:
 
 def _stretch(process: Process, steps: list[Step]) -> Stretch:
     first, last = steps[0].index, steps[-1].index
-    indices = (
-        str(first)
-        if first == last
-        else f"{first}-{last}" + f" ({len(steps):,})" * (len(steps) <= last - first)
-    )
+    indices = str(first) if first == last else f"{first}-{last}" + f" ({len(steps):,})" * (len(steps) <= last - first)
     flags = union({step.flags for step in steps})
     nodes = [f"{count:,}" for count in _extent([step.nodes for step in steps])]
     sizes = [words.size(size) for size in _extent([step.saved_bytes for step in steps])]

@@ -9,9 +9,7 @@ from graphlens.trace.records import Op, OpFlag
 ADDING = frozenset(("add", "sub", "rsub", "subtract", "stack", "cat", "concat"))
 SCALING = frozenset(("mul", "div", "multiply", "divide", "true_divide"))
 REDUCING = frozenset(("mean", "sum", "nansum", "nanmean"))
-PASSING = frozenset(
-    ("neg", "view", "reshape", "squeeze", "unsqueeze", "flatten", "clone", "to", "float", "double")
-)
+PASSING = frozenset(("neg", "view", "reshape", "squeeze", "unsqueeze", "flatten", "clone", "to", "float", "double"))
 
 
 @dataclass
@@ -32,13 +30,10 @@ def _parts(ops: dict[int, Op], op: Op, elementwise: bool) -> list[int] | None:
     if name in SCALING:
         scales = [each for each in sources if not ops[each].flags & OpFlag.GRAD and not ops[each].shape]
         sources = [each for each in sources if each not in scales]
-        return sources if len(sources) == 1 else None
+        is_weighted = scales and not elementwise and not any(ops[each].name in ADDING for each in sources)
+        return sources if len(sources) == 1 and not is_weighted else None
     if name in REDUCING and not elementwise:
-        return (
-            sources
-            if all(ops[each].name == "stack" and len(ops[each].shape) == 1 for each in sources)
-            else None
-        )
+        return sources if all(ops[each].name == "stack" and len(ops[each].shape) == 1 for each in sources) else None
     return sources if name in ADDING or name in PASSING or name in REDUCING else None
 
 
@@ -73,4 +68,10 @@ def name_of(process: Process, term: Op) -> str:
         if location.expression and not location.source[0].lstrip().startswith("return"):
             break
     text = frames[-1].expression if frames else ""
-    return text if 0 < len(text) <= 28 else f"{term.name} at line {frames[-1].line}" if frames else term.name
+    return (
+        text
+        if 0 < len(text) <= 28 and not text.endswith("(")
+        else f"{term.name} at line {frames[-1].line}"
+        if frames
+        else term.name
+    )

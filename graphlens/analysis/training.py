@@ -189,11 +189,7 @@ class Training:
     @cached_property
     def before_empty_update(self) -> dict[int, Use]:
         """Steps that are followed by an update which finds no gradient at all."""
-        empty = (
-            use
-            for use in self.uses
-            if use.applied and use.held and not use.steps and not self.with_gradient(use)
-        )
+        empty = (use for use in self.uses if use.applied and use.held and not use.steps and not self.with_gradient(use))
         return {use.since_last[-1]: use for use in empty if use.since_last}
 
     def with_gradient(self, use: Use) -> LeafMask:
@@ -213,11 +209,7 @@ class Training:
         """Leaving out series whose gradient for these leaves is only ever a by-product."""
         process = self.process
         cleared = {process.step_at[step].stack for step, fate in self.fates.items() if fate.cleared & leaves}
-        cleared |= {
-            stack for stack, steps in process.series.items() if not steps[0].flags & StepFlag.ACCUMULATES
-        }
+        cleared |= {stack for stack, steps in process.series.items() if not steps[0].flags & StepFlag.ACCUMULATES}
         useful = {process.step_at[step].stack for step, fate in self.fates.items() if fate.used & leaves}
         sets = {key for key, mask in process.leaf_sets.items() if mask & leaves}
-        return [
-            step.index for step in process.steps if step.leaves in sets and step.stack not in cleared - useful
-        ]
+        return [step.index for step in process.steps if step.leaves in sets and step.stack not in cleared - useful]

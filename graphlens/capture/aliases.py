@@ -71,9 +71,7 @@ class Aliases:
     def is_stale(self, alias: Alias) -> bool:
         return self.age(alias) > alias.age
 
-    def make(
-        self, tensor: Tensor, stack: int, how: str, leaf: KnownLeaf | None, of_gradient: bool
-    ) -> Alias | None:
+    def make(self, tensor: Tensor, stack: int, how: str, leaf: KnownLeaf | None, of_gradient: bool) -> Alias | None:
         memory = self.memories.of(tensor)
         if memory is None:
             return None
@@ -146,9 +144,7 @@ class Aliases:
         if other is tensor:
             return alias is not self.table.get(tensor) and alias.how == "grad"
         is_same_alias = self.table.get(other) is alias
-        return (
-            not is_same_alias and self.memories.find(other) is alias.memory and region(other) == alias.region
-        )
+        return not is_same_alias and self.memories.find(other) is alias.memory and region(other) == alias.region
 
     def report_piles(self, tensors_too: bool) -> None:
         """Reads of arrays cannot be seen, nor those of tensors while tracing is off."""
@@ -162,10 +158,6 @@ class Aliases:
 
     def _report(self, alias: Alias, used: int = 0, pile: int = 0) -> None:
         trainers = alias.leaf.trainers if alias.leaf and not alias.of_gradient else []
-        overwritten = next(
-            (trainer.stack for trainer in trainers if trainer.updates), alias.memory.write_stack
-        )
+        overwritten = next((trainer.stack for trainer in trainers if trainer.updates), alias.memory.write_stack)
         leaf = alias.leaf.record.id if alias.leaf else 0
-        self.log.add(
-            StaleAlias(alias.stack, alias.how, leaf, overwritten, used, pile), ("alias", alias.stack)
-        )
+        self.log.add(StaleAlias(alias.stack, alias.how, leaf, overwritten, used, pile), ("alias", alias.stack))

@@ -18,11 +18,7 @@ from graphlens.trace.records import OpFlag
 class Attributes:
     def __init__(self, operations: Operations, crashes: Crashes) -> None:
         self.values, self.stacks, self.crashes = operations.values, operations.stacks, crashes
-        self.memories, self.aliases, self.schedule = (
-            operations.memories,
-            operations.aliases,
-            operations.schedule,
-        )
+        self.memories, self.aliases, self.schedule = (operations.memories, operations.aliases, operations.schedule)
         self.observers: dict[str, Observer] = {
             internals.GRAD_SWITCH: self._switch_gradients,
             "grad": self._get_gradient,
@@ -37,9 +33,7 @@ class Attributes:
         """Of nested blocks, the outermost is the one to name."""
         context = self.values.context
         # `with set_grad_enabled(False)` has switched once already, in its constructor.
-        if torch.is_grad_enabled() or (
-            context.switch and caller.f_code.co_qualname == "set_grad_enabled.__enter__"
-        ):
+        if torch.is_grad_enabled() or (context.switch and caller.f_code.co_qualname == "set_grad_enabled.__enter__"):
             context.switch = self.stacks.of(caller)
         yield from ()
 
@@ -92,9 +86,7 @@ class Attributes:
         leaf = self.values.leaves.table.get(tensor) or (own and own.leaf)
         flags |= OpFlag.WRITE | OpFlag.CLEAR | OpFlag.GRADIENT * bool(own and own.of_gradient)
         return (
-            self.values.emit(name, stack, edges, flags, leaf=leaf.record.id if leaf else 0).id
-            if leaf or edges
-            else 0
+            self.values.emit(name, stack, edges, flags, leaf=leaf.record.id if leaf else 0).id if leaf or edges else 0
         )
 
     def _set_requires_grad(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:

@@ -82,13 +82,7 @@ class Calls:
             self._count_outermost(stack, caller)
         self.count += 1
         call = Call(
-            self.count,
-            self.log.at,
-            known.record.id,
-            stack,
-            context.call,
-            read,
-            vars(module).get("training", True),
+            self.count, self.log.at, known.record.id, stack, context.call, read, vars(module).get("training", True)
         )
         self.log.add(call)
         outer = context.call, context.module, context.module_id
@@ -99,9 +93,7 @@ class Calls:
                 tape.crashes.in_operation(error, stack, [])
             elif tape.is_listening() and (outputs := tensors_in(result)):
                 for output in outputs:
-                    tape.values.read(
-                        output, stack
-                    )  # a scripted or compiled module's nodes belong to this call
+                    tape.values.read(output, stack)  # a scripted or compiled module's nodes belong to this call
                 if known.has_parameters and self.schedule.may_read(outputs[0]):
                     self._compare(call, Result(call.id, wiring, probes.sample(outputs[0])))
         finally:
@@ -132,9 +124,8 @@ class Calls:
                 and probes.are_equal(earlier.sample, result.sample)
                 and probes.magnitude(probes.extremes(result.sample))
             ):
-                self.log.add(
-                    Repeat(call.id, earlier.call, earlier.wiring != result.wiring), ("repeat", call.stack)
-                )
+                self.log.add(Repeat(call.id, earlier.call, earlier.wiring != result.wiring), ("repeat", call.stack))
+                self.schedule.look_longer()
                 break
         others[call.stack] = result
 

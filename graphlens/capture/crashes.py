@@ -1,8 +1,9 @@
 """Records autograd's errors, with what can still be learned about their cause."""
 
+import torch
 from torch import Tensor
 
-from graphlens.capture import internals
+from graphlens.capture import internals, source
 from graphlens.capture.internals import Node
 from graphlens.capture.saved import held_by, slots_of, storage_of
 from graphlens.capture.stacks import Stacks, storable
@@ -43,7 +44,7 @@ class Crashes:
             self._record(crash)
 
     def in_operation(self, error: BaseException, stack: int, tensors: list[Tensor]) -> None:
-        if error.args[:1] == (self.last_message,) and not tensors:
+        if error.args[:1] == (self.last_message,) and not tensors:  # the same one, on its way out
             return
         if crash := self._describe(error, stack):
             memories = filter(None, map(self.values.memories.find, tensors))
@@ -62,6 +63,11 @@ class Crashes:
                 if slot := _failing_slot(node, crash.kind):
                     self._blame(crash, node, slot)
                     break
+        elif crash.kind == CrashKind.NO_GRAPH and not torch.is_grad_enabled() and not self.values.context.switch:
+            # They were turned off while tracing was, too. If only one statement can have done it, it did.
+            switches = [span for file in self.stacks.user_files for span in source.bare_switches(file)]
+            if len(switches) == 1:
+                crash.write = self.stacks.of_span(switches[0], source.function_at(switches[0]))
         self._record(crash)
 
     def _blame(self, crash: Crash, node: Node, slot: str) -> None:

@@ -73,12 +73,7 @@ class Details:
         return self.by_content[content]
 
     def _describe(
-        self,
-        graph: Walk,
-        structure: int,
-        tags: list[Tag | None],
-        old: Collection[int],
-        targets: tuple[int, ...],
+        self, graph: Walk, structure: int, tags: list[Tag | None], old: Collection[int], targets: tuple[int, ...]
     ) -> Graph:
         record = Graph(0, structure, [], [], graph.roots, targets)
         storages: dict[object, int] = {}
@@ -95,9 +90,7 @@ class Details:
                 leaf = self.leaves.table.get(node.variable)
                 described.leaf = leaf.record.id if leaf else 0
             else:
-                described.saved = tuple(
-                    part for held in held_by(node) for part in self._saved(held, record, storages)
-                )
+                described.saved = tuple(part for held in held_by(node) for part in self._saved(held, record, storages))
             described.old = position in old
             record.nodes.append(described)
         return record

@@ -32,6 +32,9 @@ class Series:
     leaf_set: int = 0
     missed: set[int] = field(default_factory=set)
 
+    def precedes_last_step(self, node: Node) -> bool:
+        return internals.sequence_number(node) < self.cutoff
+
     def advance(self, step: int) -> None:
         self.steps, self.last_step = self.steps + 1, step
         self.earlier_cutoff, self.cutoff = self.cutoff, internals.next_sequence_number()
@@ -65,9 +68,7 @@ class History:
             old = [position for position, number in enumerate(numbers) if number < series.cutoff]
             step.old_nodes, step.old_bytes = len(old), self._saved_by(graph, old)
             if not graph.complete:
-                self._add_unwalked(
-                    step, series, graph, [each for each in old if numbers[each] < series.earlier_cutoff]
-                )
+                self._add_unwalked(step, series, graph, [each for each in old if numbers[each] < series.earlier_cutoff])
         series.old_nodes, series.old_bytes = step.old_nodes, step.old_bytes
         return set(old) if old else ()
 

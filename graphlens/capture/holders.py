@@ -10,7 +10,7 @@ from torch import Tensor
 
 from graphlens.capture import internals, source
 from graphlens.capture.lifetimes import Lifetimes, Tag
-from graphlens.capture.stacks import Span, Stacks, storable
+from graphlens.capture.stacks import Stacks, storable
 from graphlens.capture.variables import Found, reachable, variables_in
 from graphlens.trace.records import Holder
 
@@ -51,9 +51,7 @@ def find_holders(frame: FrameType, stacks: Stacks, lifetimes: Lifetimes) -> list
         if hoard.graphs() >= FEWEST_GRAPHS:
             tips = tuple(tip.op for tip in hoard.tips)
             line = _storing_line(path, hoard, stacks)
-            holders.append(
-                Holder(_spelled(path), line, hoard.graphs(), tips, tuple(sorted(hoard.steps)[:16]))
-            )
+            holders.append(Holder(_spelled(path), line, hoard.graphs(), tips, tuple(sorted(hoard.steps)[:16])))
     return holders
 
 
@@ -87,9 +85,7 @@ def _collect(tip: internals.Node, hoard: Hoard, lifetimes: Lifetimes) -> int:
 def _words(target: ast.expr) -> set[str]:
     nodes = list(ast.walk(target))
     words = {getattr(node, "id", None) or getattr(node, "attr", None) for node in nodes}
-    return {
-        str(word) for word in words | {node.value for node in nodes if isinstance(node, ast.Constant)} if word
-    }
+    return {str(word) for word in words | {node.value for node in nodes if isinstance(node, ast.Constant)} if word}
 
 
 def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
@@ -104,32 +100,15 @@ def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
         for node in ast.walk(source.tree_of(file)):
             targets, values = source.stores(node)
             written = set().union(*map(_words, targets))
-            if (
-                not isinstance(node, ast.stmt | ast.Call)
-                or isinstance(node, ast.For)
-                or not written & set(names[-2:])
-            ):
+            if not isinstance(node, ast.stmt | ast.Call) or isinstance(node, ast.For) or not written & set(names[-2:]):
                 continue
             adds = not isinstance(node, ast.Assign | ast.AnnAssign) or isinstance(targets[0], ast.Subscript)
             made_here = any(span.file == file and source.contains(node, span) for span in made_at)
             if adds or made_here or any(_words(value) & set(names[-1:]) for value in values):
                 is_harmless = all(HARMLESS.search(ast.unparse(value)) for value in values)
-                rank = (
-                    names[-1] in written,
-                    not is_harmless,
-                    made_here,
-                    len(written & words),
-                    -len(written - words),
-                )
-                candidates.append(
-                    (
-                        rank,
-                        Span(
-                            file, node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
-                        ),
-                    )
-                )
+                rank = (names[-1] in written, not is_harmless, made_here, len(written & words), -len(written - words))
+                candidates.append((rank, source.span_of(file, node)))
     if not candidates:
         return 0
     span = max(candidates, key=lambda candidate: candidate[0])[1]
-    return stacks.of_span(span, getattr(source.scope_of(span), "name", "<module>"))
+    return stacks.of_span(span, source.function_at(span))

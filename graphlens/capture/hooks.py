@@ -92,9 +92,7 @@ class Hooks:
             self.tracing.add(owner, name, blind[check])
 
         def as_op(name: str, skip: int = 0) -> Observer:
-            return lambda caller, args, kwargs: self.tape.observe(
-                ops.kind_named(name), caller, args[skip:], kwargs
-            )
+            return lambda caller, args, kwargs: self.tape.observe(ops.kind_named(name), caller, args[skip:], kwargs)
 
         # The mode is not told of these.
         self.tracing.add(torch, "from_numpy", Unbound(self.guard.wrap(torch.from_numpy, as_op("from_numpy"))))
@@ -252,9 +250,7 @@ class Hooks:
 
     def _observe_thread(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         self.seat.allowed = True
-        if not args[
-            0
-        ].daemon:  # a daemon mostly serves data or timers; it gets the mode when it calls a module
+        if not args[0].daemon:  # a daemon mostly serves data or timers; it gets the mode when it calls a module
             self.sync()
         yield
         self.seat.allowed = False

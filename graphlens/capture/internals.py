@@ -44,9 +44,10 @@ def in_backward() -> bool:
 
 def output_shape(node: Node) -> tuple[int, ...] | None:
     try:
-        return tuple(map(int, node._input_metadata[0].shape))
+        shape = tuple(node._input_metadata[0].shape)
     except (RuntimeError, IndexError, TypeError):  # nested tensors have no plain shape
         return None
+    return shape if all(type(size) is int for size in shape) else None
 
 
 def wrapped_node(node: Node) -> Node | None:
@@ -262,18 +263,13 @@ def is_building_a_program() -> bool:
     if is_compiling() or C._get_tracing_state():
         return True
     keys = C._TorchDispatchModeKey
-    return bool(
-        C._len_torch_dispatch_stack()
-        and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY))
-    )
+    return bool(C._len_torch_dispatch_stack() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
 
 
 def is_unusual_context() -> bool:
     """Inside a backward pass, a dispatch mode or a torch.func transform."""
     return bool(
-        C._current_graph_task_id() != -1
-        or C._len_torch_dispatch_stack()
-        or C._are_functorch_transforms_active()
+        C._current_graph_task_id() != -1 or C._len_torch_dispatch_stack() or C._are_functorch_transforms_active()
     )
 
 
@@ -309,9 +305,7 @@ MODULE_CALL: Final = "_call_impl"
 MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
 # Until 2.13 `Function.apply` is Python and goes on to its base's, which can be patched without anyone noticing.
 APPLY_OWNER: Final[Any] = (
-    torch.autograd.function._SingleLevelFunction
-    if isinstance(vars(Function)["apply"], classmethod)
-    else Function
+    torch.autograd.function._SingleLevelFunction if isinstance(vars(Function)["apply"], classmethod) else Function
 )
 APPLY: Final[Any] = vars(C._FunctionBase)["apply"]
 THREAD_BODY: Final = "_bootstrap_inner"

@@ -62,9 +62,7 @@ class Leaves:
         if leaf is None:
             self.leaf_count += 1
             shape = () if tensor.is_nested else tuple(map(int, tensor.shape))
-            leaf = self.table.set(
-                tensor, KnownLeaf(Leaf(self.leaf_count, "", shape, is_parameter(tensor), 0, stack))
-            )
+            leaf = self.table.set(tensor, KnownLeaf(Leaf(self.leaf_count, "", shape, is_parameter(tensor), 0, stack)))
             self.writer.add(leaf.record)
         if user is not None and not leaf.record.name:
             leaf = self._as_attribute(tensor, leaf, user)

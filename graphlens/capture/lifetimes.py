@@ -106,13 +106,12 @@ class Lifetimes:
             self.steps.bury()
         return len(self.steps.living)
 
-    def count(self, step: Step, life: Life, frees: bool) -> None:
+    def count(self, step: Step, life: Life, frees: bool, waited: bool = False) -> None:
         """Fills in how many earlier steps are alive, and starts to follow this one."""
         steps = self.steps
         step.alive, step.alive_bytes = self.count_steps(), steps.size
-        if (
-            not step.flags & StepFlag.CREATES_GRAPH
-        ):  # such a step is part of a graph that is still being built
+        # Such a step is part of a graph that is still being built. And what has waited was stored for a reason.
+        if not step.flags & StepFlag.CREATES_GRAPH and not waited:
             steps.add(life, step.index, 0 if frees else step.saved_bytes - step.old_bytes)
 
     def tag(self, nodes: list[Node], tag: Tag) -> None:

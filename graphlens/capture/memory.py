@@ -113,11 +113,6 @@ class Memories:
         """`tensor.data = data` changes what the nodes that saved this very tensor will see."""
         memory = self.find(tensor)
         savers = [saver for saver in self.pending(memory) if saver.tensor_id == id(tensor)] if memory else []
-        if (
-            savers
-            and may_read
-            and tensor.shape == data.shape
-            and probes.checksum(tensor) != probes.checksum(data)
-        ):
+        if savers and may_read and tensor.shape == data.shape and probes.checksum(tensor) != probes.checksum(data):
             for saver in savers:
                 saver.written, saver.replaced = saver.written or stack, True

@@ -28,9 +28,7 @@ class Mode(TorchFunctionMode):
             if kind is None:
                 return func(*args, **kwargs)
             caller = sys._getframe().f_back or sys._getframe()
-            return self.guard.observe(
-                self.tape.observe(kind, caller, args, kwargs), caller, func, args, kwargs
-            )
+            return self.guard.observe(self.tape.observe(kind, caller, args, kwargs), caller, func, args, kwargs)
         except BaseException as error:
             hide_our_frames(error)
             raise

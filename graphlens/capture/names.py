@@ -31,7 +31,7 @@ def name_everything(frame: FrameType, stacks: Stacks, leaves: Leaves, *, again: 
                 _name_module(module, path, leaves, done, again)
     for each in found:
         leaf = leaves.table.get(each.value)
-        if leaf and not leaf.named:
+        if leaf and (not leaf.named or (again and not leaf.record.module)):
             leaf.named = True
             leaves.rename(leaf, _spelled(each), 0)
 
@@ -68,7 +68,7 @@ def _name_module(module: nn.Module, path: str, leaves: Leaves, done: set[int], a
         leaf = leaves.of(value) if is_parameter(value) else leaves.table.get(value)
         done.add(id(value))
         if leaf and (again or not leaf.record.module or not leaf.named):
-            leaf.named = True
+            leaf.named, leaf.record.parameter = True, is_parameter(value)
             leaves.rename(leaf, f"{path}.{key}", known.record.id)
             if type(value).__name__ == "DTensor":
                 leaves.slots[known.record.id, key] = leaf

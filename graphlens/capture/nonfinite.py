@@ -53,9 +53,7 @@ class NonFinites:
         self.was_finite = True
         self.reports = 0
 
-    def check_loss(
-        self, step: Step, loss: Any, graph: Walk, leaves: LeafTensors, probed: Probed
-    ) -> NonFinite | None:
+    def check_loss(self, step: Step, loss: Any, graph: Walk, leaves: LeafTensors, probed: Probed) -> NonFinite | None:
         """Only the first of a stretch of bad losses is looked into."""
         index = self._first_nonfinite(loss, step.index) if type(loss) in PLAIN else 0
         was_finite, self.was_finite = self.was_finite, not index
@@ -67,9 +65,7 @@ class NonFinites:
         self.reports += 1
         self.schedule.trigger("nonfinite loss")
         spoiled = [
-            leaf
-            for leaf, tensor in leaves.items()
-            if probes.is_nonfinite(probes.magnitude(probes.extremes(tensor)))
+            leaf for leaf, tensor in leaves.items() if probes.is_nonfinite(probes.magnitude(probes.extremes(tensor)))
         ]
         record = NonFinite(index, spoiled=tuple(spoiled))
         if step.flags & StepFlag.TRACED:
@@ -114,9 +110,7 @@ class NonFinites:
 
 def _nonfinite(probed: Probed) -> list[tuple[int, float]]:
     sizes = probes.magnitudes([found for _, found in probed])
-    return [
-        (key, size) for (key, _), size in zip(probed, sizes) if size is not None and not math.isfinite(size)
-    ]
+    return [(key, size) for (key, _), size in zip(probed, sizes) if size is not None and not math.isfinite(size)]
 
 
 def _keys(found: Iterable[tuple[int, float]]) -> tuple[int, ...]:
@@ -126,9 +120,7 @@ def _keys(found: Iterable[tuple[int, float]]) -> tuple[int, ...]:
 def _earliest_nonfinite_node(graph: Walk) -> int:
     """Judging by saved tensors alone: a node that saved a bad result made it, and a bad input, its input did."""
     inputs = list(graph.inputs())
-    for position in sorted(
-        range(len(graph.nodes)), key=lambda each: internals.sequence_number(graph.nodes[each])
-    ):
+    for position in sorted(range(len(graph.nodes)), key=lambda each: internals.sequence_number(graph.nodes[each])):
         for held in held_by(graph.nodes[position]):
             if math.isnan(probes.magnitude(probes.extremes(held.tensor)) or 0):
                 is_result = held.slot.startswith("result") or not inputs[position]

@@ -52,9 +52,7 @@ def _assigned(target: ast.expr) -> set[str]:
 def _carries(expression: ast.AST, names: Iterable[str], spans: Iterable[Span]) -> bool:
     if not hasattr(expression, "lineno"):
         return False
-    return any(source.contains(expression, span) for span in spans) or not _mentions(expression).isdisjoint(
-        names
-    )
+    return any(source.contains(expression, span) for span in spans) or not _mentions(expression).isdisjoint(names)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -62,9 +60,7 @@ def _spread(scope: Scope, names: frozenset[str], spans: tuple[Span, ...]) -> fro
     """The names of a scope that get something from the given names and spans, in whatever order."""
     pending = [found for node in source.nodes_in(scope) if (found := source.stores(node))[0]]
     while True:
-        hits = [
-            (targets, values) for targets, values in pending if any(_carries(v, names, spans) for v in values)
-        ]
+        hits = [(targets, values) for targets, values in pending if any(_carries(v, names, spans) for v in values)]
         if not hits:
             return names
         names = names.union(*(_assigned(target) for targets, _ in hits for target in targets))
@@ -83,15 +79,12 @@ def _taint(frames: tuple[Span, ...]) -> Taint:
         carrying = [
             node
             for node in source.nodes_in(scope)
-            if isinstance(node, ast.Return | ast.Yield | ast.Call | ast.Lambda)
-            and _carries(node, names[scope], [span])
+            if isinstance(node, ast.Return | ast.Yield | ast.Call | ast.Lambda) and _carries(node, names[scope], [span])
         ]
         rebuilt = rebuilt or any(
             getattr(getattr(node, "func", 0), "attr", "") in UNSEEN_CONSTRUCTORS for node in carrying
         )
-        inline = any(
-            isinstance(node, ast.GeneratorExp | ast.ListComp | ast.DictComp) for node in source.path_to(span)
-        )
+        inline = any(isinstance(node, ast.GeneratorExp | ast.ListComp | ast.DictComp) for node in source.path_to(span))
         if not inline and all(isinstance(node, ast.Call) for node in carrying):
             break
     attributes = frozenset(name for found in names.values() for name in found if name.startswith("."))
@@ -105,9 +98,7 @@ def _reaches(escape: tuple[Span, ...], use: tuple[Span, ...]) -> bool:
         scope = source.scope_of(span)
         names = taint.names.get(scope, frozenset()) | taint.attributes
         if carried and not isinstance(scope, ast.Module):
-            names |= {argument.arg for argument in ast.walk(scope.args) if isinstance(argument, ast.arg)} - {
-                "self"
-            }
+            names |= {argument.arg for argument in ast.walk(scope.args) if isinstance(argument, ast.arg)} - {"self"}
         spans = tuple(each for each in taint.spans if each.file == span.file and each not in use)
         carried = _carries(source.path_to(span)[-1], _spread(scope, names, spans), spans)
     return carried
@@ -127,9 +118,7 @@ def foreign_operand(kind: Kind, args: tuple[Any, ...], caller: FrameType) -> obj
     """The number, list or array that a call brings into torch, unless it is a literal."""
     accepted = (float, list, tuple, int) if kind.constructs else float
     for arg in args[-1:] if kind.constructs else reversed(args):
-        if type(arg).__name__ in ("ndarray", "float32") or (
-            isinstance(arg, accepted) and not tensors_in(arg, 5)
-        ):
+        if type(arg).__name__ in ("ndarray", "float32") or (isinstance(arg, accepted) and not tensors_in(arg, 5)):
             return None if any(arg is literal for literal in caller.f_code.co_consts) else arg
     return None
 
@@ -173,6 +162,4 @@ class Numbers:
 
     def _by_name(self, stack: int, escapes: Iterable[int]) -> list[int]:
         spans = self.stacks.user_spans
-        return [
-            op for escape in escapes if _reaches(spans[escape], spans[stack]) for op in self.escapes[escape]
-        ]
+        return [op for escape in escapes if _reaches(spans[escape], spans[stack]) for op in self.escapes[escape]]

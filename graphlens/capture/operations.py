@@ -44,9 +44,7 @@ class Operations:
         self.extremes: list[tuple[int, probes.Extremes]] = []
         """Of this step's ops, to be looked at only if the loss is not finite."""
 
-    def record(
-        self, kind: Kind, caller: FrameType, args: Args, kwargs: Kwargs, result: Any, first_node: int
-    ) -> None:
+    def record(self, kind: Kind, caller: FrameType, args: Args, kwargs: Kwargs, result: Any, first_node: int) -> None:
         inputs = ops.inputs_of(kind, args, kwargs)
         given = set(map(id, inputs))
         results = [each for each in tensors_in(result) if id(each) not in given]
@@ -54,9 +52,7 @@ class Operations:
             return
         nodes = new_nodes(results, first_node)
         foreign = foreign_operand(kind, args, caller) if self.numbers.escapes or kind.constructs else None
-        if not (
-            nodes or kind.aliases or is_array(foreign) or self._matters(inputs + results, foreign, caller)
-        ):
+        if not (nodes or kind.aliases or is_array(foreign) or self._matters(inputs + results, foreign, caller)):
             return
         stack = self.stacks.of(caller)
         read = [self.values.read(tensor, stack) for tensor in inputs]
@@ -67,9 +63,7 @@ class Operations:
         returned = self.returned(kind, foreign, read, results, stack)
         flags = ops.flags_of(kind, args, kwargs, results[0], bool(nodes))
         if nodes:
-            results = self._differentiable(
-                kind, stack, edges_from(read, True) + returned, flags, results, nodes
-            )
+            results = self._differentiable(kind, stack, edges_from(read, True) + returned, flags, results, nodes)
         for each in results:
             edges = edges_from(read, False) + returned
             is_view = bool(inputs) and storage_of(each) is storage_of(inputs[0])
@@ -80,14 +74,10 @@ class Operations:
             elif each.requires_grad and not (is_view and internals.view_base(each) is not None):
                 self.values.leaf(each, stack, origin)
 
-    def record_function(
-        self, kind: Kind, stack: int, read: Read, results: list[Tensor], first_node: int
-    ) -> None:
+    def record_function(self, kind: Kind, stack: int, read: Read, results: list[Tensor], first_node: int) -> None:
         flags = OpFlag.FUNCTION | OpFlag.NO_GRAD * (not torch.is_grad_enabled())
         if nodes := new_nodes(results, first_node):
-            results = self._differentiable(
-                kind, stack, edges_from(read, True), flags | OpFlag.GRAD, results, nodes
-            )
+            results = self._differentiable(kind, stack, edges_from(read, True), flags | OpFlag.GRAD, results, nodes)
         for result in results:
             self._cut(kind, stack, edges_from(read, False), flags, result, None)
 
@@ -112,16 +102,11 @@ class Operations:
         else:
             for result in flowing:
                 values.assign(
-                    result,
-                    values.emit(kind.name, stack, [op.id], OpFlag.LINK | OpFlag.GRAD, shape_of(result)),
+                    result, values.emit(kind.name, stack, [op.id], OpFlag.LINK | OpFlag.GRAD, shape_of(result))
                 )
-        return (
-            [] if len(flowing) == len(results) else [result for result in results if not result.requires_grad]
-        )
+        return [] if len(flowing) == len(results) else [result for result in results if not result.requires_grad]
 
-    def _cut(
-        self, kind: Kind, stack: int, edges: list[int], flags: int, result: Tensor, like: Value | None
-    ) -> int:
+    def _cut(self, kind: Kind, stack: int, edges: list[int], flags: int, result: Tensor, like: Value | None) -> int:
         """A result without history. Returns its op, or 0 if it owes nothing to a trainable value."""
         if not edges:
             return 0
@@ -143,9 +128,7 @@ class Operations:
             if is_checked and (found := probes.extremes(result)):
                 self.extremes.append((op.id, found))
 
-    def returned(
-        self, kind: Kind, foreign: object, read: Read, results: list[Tensor], stack: int
-    ) -> list[int]:
+    def returned(self, kind: Kind, foreign: object, read: Read, results: list[Tensor], stack: int) -> list[int]:
         """An edge for values that left torch and come back in this call."""
         if foreign is None and not self.numbers.escapes:
             return []
@@ -156,11 +139,7 @@ class Operations:
             escapes = self.numbers.behind_unseen_tensor(stack)
         if escapes and kind.adds:
             self.schedule.look_longer()
-        return (
-            [-self.values.emit("number", stack, [-each for each in escapes], OpFlag.LINK).id]
-            if escapes
-            else []
-        )
+        return [-self.values.emit("number", stack, [-each for each in escapes], OpFlag.LINK).id] if escapes else []
 
     def _share_with_array(self, array: Any, result: Tensor, stack: int) -> list[int]:
         """Returns the op that made the array, if it is still a tensor's own memory."""
@@ -183,6 +162,4 @@ class Operations:
             self._take_alias(result, tensor, stack, "numpy", value)
 
     def _take_alias(self, result: object, tensor: Tensor, stack: int, how: str, value: Value | None) -> None:
-        self.aliases.take(
-            result, tensor, stack, how, value.leaf if value else None, bool(value and value.of_gradient)
-        )
+        self.aliases.take(result, tensor, stack, how, value.leaf if value else None, bool(value and value.of_gradient))

@@ -95,15 +95,11 @@ class Kind:
 def kind_named(name: str) -> Kind:
     stem = name.strip("_")
     is_write = name in OTHER_WRITES or (name[-1] == "_" and name[-2:] != "__" and name != GRAD_SWITCH)
-    arguments = (
-        slice(1) if name in SHAPE_FROM_REST else slice(int(name in SHAPE_FROM_FIRST | REPLACING), None)
-    )
+    arguments = slice(1) if name in SHAPE_FROM_REST else slice(int(name in SHAPE_FROM_FIRST | REPLACING), None)
     checks = 0 if {name, stem} & KEEPS_FINITE else CHEAP_CHECKS if stem in MULTIPLYING | ADDING else ALWAYS
     tables = (REPLACING, ESCAPES, ALIASING, CONSTRUCTORS)
     replaces, escapes, aliases, constructs = (name in table for table in tables)
-    return Kind(
-        name, stem, is_write, replaces, escapes, aliases, constructs, stem in ADDING, arguments, checks
-    )
+    return Kind(name, stem, is_write, replaces, escapes, aliases, constructs, stem in ADDING, arguments, checks)
 
 
 def kind_of(function: Any) -> Kind | None:
@@ -131,16 +127,12 @@ def inputs_of(kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list
     return tensors_in(used, 5)
 
 
-def flags_of(
-    kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor, has_nodes: bool
-) -> int:
+def flags_of(kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor, has_nodes: bool) -> int:
     flags = 0
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO
     if has_nodes:
-        flags |= OpFlag.SINGULAR * (
-            kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1]))
-        )
+        flags |= OpFlag.SINGULAR * (kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1])))
         return flags | OpFlag.GRAD | OpFlag.FLAT * _has_zero_derivative(kind.stem, args, kwargs, result)
     return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
 
@@ -149,9 +141,7 @@ def _is_whole(exponent: object) -> bool:
     return isinstance(exponent, int | float) and exponent % 1 == 0
 
 
-def _has_zero_derivative(
-    name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor
-) -> bool:
+def _has_zero_derivative(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor) -> bool:
     if name in NORMALISING:
         dim = kwargs.get("dim", args[1] if len(args) > 1 else None)
         return isinstance(dim, int) and not result.is_nested and result.dim() > 0 and result.shape[dim] == 1

@@ -12,6 +12,9 @@ from graphlens.trace.runs import STOPPED
 from graphlens.trace.settings import Settings
 
 LONGEST_WAIT_SECONDS = 60
+SECONDS_FOR_WORKERS = 0.1
+"""A collective's thread holds on to the mode that was active at its launch. To let go of it, it needs the GIL,
+and a thread that asks for that while Python is shutting down aborts the process."""
 
 
 def record_process(settings: Settings) -> None:
@@ -34,6 +37,8 @@ def _restart(settings: Settings) -> None:
 def _finish() -> None:
     if recorder := Recorder.current():
         recorder.finish(getattr(sys, "last_value", None))
+        if recorder.writer.started and recorder.is_distributed:
+            time.sleep(SECONDS_FOR_WORKERS)
 
 
 def _stop(recorder: Recorder) -> None:

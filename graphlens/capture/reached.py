@@ -41,9 +41,7 @@ class Reached:
     def __init__(self, leaves: Leaves, schedule: Schedule) -> None:
         self.leaves, self.schedule = leaves, schedule
 
-    def in_pass(
-        self, graph: Walk, accumulators: list[int], inputs: Any
-    ) -> tuple[LeafTensors, tuple[int, ...]]:
+    def in_pass(self, graph: Walk, accumulators: list[int], inputs: Any) -> tuple[LeafTensors, tuple[int, ...]]:
         """Also returns the positions of the nodes that the pass is limited to."""
         nodes, targets = graph.nodes, tuple[int, ...]()
         if inputs:
@@ -57,9 +55,7 @@ class Reached:
 
     def in_nested_pass(self, graph: Walk) -> LeafTensors:
         variables = [node.variable for node in graph.nodes if type(node) is internals.AccumulateGrad]
-        return self._identify(
-            [each for each in variables if is_parameter(each) or self.leaves.table.get(each)]
-        )
+        return self._identify([each for each in variables if is_parameter(each) or self.leaves.table.get(each)])
 
     def _identify(self, tensors: list[Tensor]) -> LeafTensors:
         known, found = self.leaves.table.entries, {}
@@ -82,9 +78,7 @@ class Reached:
         leaves = frozenset(tensors) | (series.leaves if step.flags & StepFlag.APPROXIMATE else frozenset())
         if absent := series.leaves - leaves - series.missed:
             known = self.leaves.table.values()
-            lasting = {
-                leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1
-            }
+            lasting = {leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1}
             if absent := absent & lasting:
                 series.missed |= absent
                 self.schedule.trigger("absent leaf")

@@ -38,10 +38,7 @@ class Recorder:
         return Hooks.current.recorder if Hooks.current else None
 
     def __init__(
-        self,
-        settings: Settings,
-        stem: Path | None = None,
-        on_limit: Callable[["Recorder"], None] | None = None,
+        self, settings: Settings, stem: Path | None = None, on_limit: Callable[["Recorder"], None] | None = None
     ) -> None:
         """Without a `stem` for its file, it records to memory. `on_limit` is called instead of one step too many."""
         self.settings = settings
@@ -64,7 +61,7 @@ class Recorder:
             self.tape, self.calls, self.growth, self.guard, self._sync, self._check_limit, settings.steps
         )
         self.hooks = Hooks(self)
-        self.has_paused = False
+        self.has_paused = self.is_distributed = False
 
     def start(self, tracing: bool = True) -> None:
         if tracing:
@@ -98,12 +95,10 @@ class Recorder:
             self.writer.flush()
 
     def _header(self) -> Header:
-        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        self.is_distributed = distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
         variable = os.environ.get("RANK", "")
         rank = torch.distributed.get_rank() if distributed else int(variable) if variable.isdecimal() else 0
-        return Header(
-            FORMAT, rank, socket.gethostname(), os.getpid(), str(torch.__version__), self.stacks.libraries
-        )
+        return Header(FORMAT, rank, socket.gethostname(), os.getpid(), str(torch.__version__), self.stacks.libraries)
 
     def _sync(self, pause: bool = False) -> None:
         self.hooks.sync(pause)

@@ -47,10 +47,7 @@ class Region:
         recorder.guard(recorder.take_stock, error)
         data = recorder.writer.contents()
         trace = _definitions(data[: self.start or data.index(b"\n") + 1])
-        trace.records += [
-            *decode_records(data[self.start :] if self.start else b""),
-            End(raised=error is not None),
-        ]
+        trace.records += [*decode_records(data[self.start :] if self.start else b""), End(raised=error is not None)]
         return trace
 
 
@@ -66,9 +63,7 @@ def describe(tensor: Tensor, packages: list[str]) -> Trace:
 def _describe(recorder: Recorder, tensor: Tensor, caller: FrameType) -> Step:
     graph = walk(nodes_of([tensor]))
     structure, _ = recorder.steps.structures.of(graph)
-    leaves = [
-        recorder.leaves.of(graph.nodes[position].variable).record.id for position in structure.accumulators
-    ]
+    leaves = [recorder.leaves.of(graph.nodes[position].variable).record.id for position in structure.accumulators]
     name_everything(caller, recorder.stacks, recorder.leaves)
     saved, parameters, hidden, devices = structure.reader.totals(
         graph.nodes, recorder.leaves.storages.entries, by_device=True
@@ -77,15 +72,4 @@ def _describe(recorder: Recorder, tensor: Tensor, caller: FrameType) -> Step:
     described = recorder.steps.details.graph_of(graph, structure.id, saved, tags, (), (), wanted=True)
     stack, flags = recorder.stacks.of(caller), StepFlag.HIDES_TENSORS * hidden
     reached = recorder.leaves.set_of(leaves)
-    return Step(
-        1,
-        stack,
-        len(graph.nodes),
-        saved,
-        parameters,
-        structure.id,
-        described,
-        reached,
-        flags,
-        devices=devices,
-    )
+    return Step(1, stack, len(graph.nodes), saved, parameters, structure.id, described, reached, flags, devices=devices)

@@ -81,9 +81,7 @@ def held_by(node: Node) -> Iterator[Held]:
             continue
         for content, hook in contents:
             if hook is not None:
-                packed = (
-                    "checkpoint" if getattr(hook, "__module__", "") == "torch.utils.checkpoint" else "hook"
-                )
+                packed = "checkpoint" if getattr(hook, "__module__", "") == "torch.utils.checkpoint" else "hook"
                 visible: list[Tensor | None] = [*tensors_in(content)]
                 yield from (Held(slot, tensor, packed) for tensor in visible or [None])
             elif content is not None:

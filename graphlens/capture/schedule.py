@@ -119,11 +119,7 @@ class Schedule:
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         self.updates[site] += 1
-        if (
-            self.updates[site] >= self.wanted_updates
-            and self._has_had_enough()
-            and not self.is_forced(self.step + 1)
-        ):
+        if self.updates[site] >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
             self._finish(is_new)
 
     def may_read(self, tensor: Tensor) -> bool:

@@ -34,11 +34,7 @@ def unseen(function: F) -> F:
 
 
 def is_ours(code: CodeType) -> bool:
-    return (
-        code.co_filename == SHIM_FILE
-        or code.co_qualname == STAND_IN
-        or code.co_filename.startswith(OWN_FOLDER)
-    )
+    return code.co_filename == SHIM_FILE or code.co_qualname == STAND_IN or code.co_filename.startswith(OWN_FOLDER)
 
 
 @unseen
@@ -103,9 +99,7 @@ class Guard:
             set_eval_frame(prior)
 
     @unseen
-    def observe(
-        self, observation: Observation, caller: FrameType, function: Any, args: Any, kwargs: Any
-    ) -> Any:
+    def observe(self, observation: Observation, caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
         following = self(_start, observation)
         try:
             if type(function) is FunctionType:

@@ -72,23 +72,31 @@ def stores(node: ast.AST) -> tuple[list[ast.expr], list[ast.expr]]:
     return [], []
 
 
+def span_of(file: str, node: Any) -> Span:
+    return Span(file, node.lineno, node.col_offset, node.end_lineno, node.end_col_offset)
+
+
+def bare_switches(file: str) -> Iterator[Span]:
+    """Statements that may turn gradients off for good, as opposed to `with` blocks."""
+    for node in ast.walk(tree_of(file)):
+        match node:
+            case ast.Expr(ast.Call(ast.Attribute(attr="set_grad_enabled"), [mode])) if ast.unparse(mode) != "True":
+                yield span_of(file, node)
+
+
+def function_at(span: Span) -> str:
+    return getattr(scope_of(span), "name", "<module>")
+
+
 def is_dropped_detach(span: Span) -> bool:
     """Whether the span is a call of `detach` whose result goes nowhere."""
     *outer, call = path_to(span)
-    if not (
-        isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "detach"
-    ):
+    if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "detach"):
         return False
     statement = outer.pop()
-    while (
-        isinstance(statement, ast.Attribute)
-        and statement.attr in CONVERSIONS
-        and isinstance(outer[-1], ast.Call)
-    ):
+    while isinstance(statement, ast.Attribute) and statement.attr in CONVERSIONS and isinstance(outer[-1], ast.Call):
         call, statement = outer.pop(), outer.pop()
     if isinstance(statement, ast.ListComp) and statement.elt is call:
         statement = outer.pop()
     is_shown_by_notebook = not span.file.endswith(".py") or "ipykernel" in span.file
-    return isinstance(statement, ast.Expr) and not (
-        is_shown_by_notebook and statement is tree_of(span.file).body[-1]
-    )
+    return isinstance(statement, ast.Expr) and not (is_shown_by_notebook and statement is tree_of(span.file).body[-1])

@@ -111,9 +111,7 @@ class Stacks:
 
 
 def _span(code: CodeType, instruction: int) -> Span:
-    line, end_line, column, end_column = next(
-        itertools.islice(code.co_positions(), max(instruction, 0) // 2, None)
-    )
+    line, end_line, column, end_column = next(itertools.islice(code.co_positions(), max(instruction, 0) // 2, None))
     line = line or code.co_firstlineno
     return Span(code.co_filename, line, column or 0, end_line or line, end_column or 0)
 
@@ -127,8 +125,5 @@ def _site(number: int, span: Span, function: str) -> Site:
     if lines and span.end_column:
         first = site.text[0].encode()
         end = span.end_column if span.end_line == span.line else len(first)
-        site.columns = (
-            len(first[: span.column].decode(errors="ignore")),
-            len(first[:end].decode(errors="ignore")),
-        )
+        site.columns = (len(first[: span.column].decode(errors="ignore")), len(first[:end].decode(errors="ignore")))
     return site

@@ -47,13 +47,11 @@ class Steady:
         self.models: dict[int, Model] = {}
         self.repeated: Step | None = None
 
-    def offer(
-        self, record: Step, series: Series, structure: Structure, graph: Walk, totals: Totals
-    ) -> Model | None:
+    def offer(self, record: Step, series: Series, structure: Structure, graph: Walk, totals: Totals) -> Model | None:
         """A model of this step, if it is of the plainest kind."""
         self.models.pop(record.stack, None)
         is_plain = record.flags & ~StepFlag.HIDES_TENSORS == StepFlag.ACCUMULATES and not record.shared
-        if not is_plain or record.nodes > MOST_NODES or record.devices:
+        if not is_plain or not structure.sources or record.nodes > MOST_NODES or record.devices:
             return None
         leaves = list(map(id, map(_variable, map(graph.nodes.__getitem__, structure.accumulators))))
         return Model(record, series, structure, graph.signature(), leaves, totals)
@@ -71,13 +69,7 @@ class Steady:
         ):
             return False
         loss, model = outputs[0], self.models.get(self.stacks.of(caller))
-        if (
-            model is None
-            or type(loss) is not Tensor
-            or not loss.is_cpu
-            or loss.grad_fn is None
-            or loss.numel() != 1
-        ):
+        if model is None or type(loss) is not Tensor or not loss.is_cpu or loss.grad_fn is None or loss.numel() != 1:
             return False
         graph, structure, record = walk([loss.grad_fn]), model.structure, model.record
         if graph.signature() != model.signature or internals.is_unusual_context():
@@ -86,6 +78,7 @@ class Steady:
         sources = list(map(node_at, structure.sources))
         is_alike = (
             not any(map(internals.metadata_of, sources))
+            and not model.series.precedes_last_step(sources[0])
             and list(map(id, map(_variable, map(node_at, structure.accumulators)))) == model.leaves
             and self.lifetimes.count_steps() <= record.alive
             and structure.reader.totals(graph.nodes, self.parameters, False, True) == model.totals

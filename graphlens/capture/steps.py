@@ -76,9 +76,7 @@ class Steps:
             return
         self.on_step()
         flags = (
-            StepFlag.ACCUMULATES * accumulates
-            | StepFlag.RETAINS * bool(retain)
-            | StepFlag.CREATES_GRAPH * bool(create)
+            StepFlag.ACCUMULATES * accumulates | StepFlag.RETAINS * bool(retain) | StepFlag.CREATES_GRAPH * bool(create)
         )
         collecting, allocated = gc.isenabled(), gc.get_count()[0]
         gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
@@ -109,19 +107,11 @@ class Steps:
         saved, parameters, hidden, devices = totals
         flags |= StepFlag.TRACED * traced | StepFlag.HIDES_TENSORS * hidden
         record = Step(
-            schedule.step,
-            stack,
-            len(graph.nodes),
-            saved,
-            parameters,
-            structure.id,
-            0,
-            0,
-            flags,
-            devices=devices,
+            schedule.step, stack, len(graph.nodes), saved, parameters, structure.id, 0, 0, flags, devices=devices
         )
         old = self.history.count(record, series, graph, met)
-        self.lifetimes.count(record, met.life, frees=not (flags & StepFlag.RETAINS or inputs))
+        waited = any(series.precedes_last_step(graph.nodes[position]) for position in structure.sources[:1])
+        self.lifetimes.count(record, met.life, frees=not (flags & StepFlag.RETAINS or inputs), waited=waited)
         leaves, targets = self.reached.in_pass(graph, structure.accumulators, inputs)
         if not series.last_step or has_new_kinds:
             schedule.trigger("kind of edge" if series.last_step else "series")
@@ -136,13 +126,9 @@ class Steps:
         wanted = (schedule.tracing and not schedule.routine) or running.nonfinite is not None
         record.graph = self.details.graph_of(graph, structure.id, saved, tags, old, targets, wanted)
         if traced:
-            running.traced = TracedPass(
-                self.tape, record, graph, tags or [], targets, outputs, inputs, leaves
-            )
+            running.traced = TracedPass(self.tape, record, graph, tags or [], targets, outputs, inputs, leaves)
         elif tags:
-            self.log.writer.add(
-                Backward(record.index, self.log.at, (), tuple(tag.op if tag else 0 for tag in tags))
-            )
+            self.log.writer.add(Backward(record.index, self.log.at, (), tuple(tag.op if tag else 0 for tag in tags)))
         if schedule.tracing:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
@@ -161,9 +147,7 @@ class Steps:
     def _watch(self, running: Pass, graph: Walk) -> None:
         if all(map(self.schedule.may_read, running.leaves.values())):
             running.watch = BackwardWatch(graph, self.guard)
-        self.schedule.work += (
-            len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
-        )
+        self.schedule.work += len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
 
     def _end(self, running: Pass, gradients: Any, error: BaseException | None, roots: list[Node]) -> None:
         record, schedule, writer = running.record, self.schedule, self.log.writer

@@ -18,9 +18,14 @@ from graphlens.capture.values import Values
 from graphlens.capture.writes import Writes
 from graphlens.trace.records import Gap
 
-OPTIMIZERS = os.path.join(TORCH_FOLDER, "optim", "")
+MACHINERY = tuple(os.path.join(TORCH_FOLDER, *path, "") for path in (["optim"], ["distributed", "fsdp"]))
+"""An update is one event, and the gathering of a sharded parameter is none."""
 CALLS_PER_OP = 8
 """Calls that make no op, such as those that prepare data, count this much less toward the limits."""
+
+
+def _is_machinery(caller: FrameType) -> bool:
+    return caller.f_code.co_name != "zero_grad" and not caller.f_code.co_filename.endswith("swa_utils.py")
 
 
 class Tape:
@@ -47,13 +52,10 @@ class Tape:
         self.calls += 1
         if not self.calls % 1024:
             self._check_limits()
-        file = caller.f_code.co_filename
-        if file.startswith(OPTIMIZERS) and caller.f_code.co_name != "zero_grad" and "swa" not in file:
-            return  # an update is one event
+        if caller.f_code.co_filename.startswith(MACHINERY) and _is_machinery(caller):
+            return
         if self.context.function_inputs is not None:
-            self.context.function_inputs += [
-                t for t in tensors_in(args) if is_parameter(t) and t.requires_grad
-            ]
+            self.context.function_inputs += [t for t in tensors_in(args) if is_parameter(t) and t.requires_grad]
         elif kind.name in self.attributes:
             yield from self.attributes[kind.name](caller, args, kwargs)
         elif kind.writes or (kwargs and (kwargs.get("inplace") is True or kwargs.get("out") is not None)):
@@ -72,9 +74,7 @@ class Tape:
         if not self.is_listening() or context.function_inputs is not None:
             return
         stack = self.stacks.of(caller)
-        read = [
-            self.values.read(tensor, stack) for tensor in tensors_in((args, kwargs))
-        ]  # it may write to them
+        read = [self.values.read(tensor, stack) for tensor in tensors_in((args, kwargs))]  # it may write to them
         first_node = internals.next_sequence_number()
         used: list[Tensor] = []
         context.function_inputs = used

@@ -75,9 +75,7 @@ class SavedReader:
         for position, name in self.slots:
             tensor = getattr(nodes[position], name).data
             is_in_graph = tensor is not None and (tensor.requires_grad or "result" in name)
-            first_slots.setdefault(
-                untyped_storage(tensor) if is_in_graph else (position, name), (position, name)
-            )
+            first_slots.setdefault(untyped_storage(tensor) if is_in_graph else (position, name), (position, name))
         return list(first_slots.values())
 
 

@@ -73,10 +73,7 @@ class TracedPass:
         if flags & StepFlag.ACCUMULATES and not failed:
             self.record.empty = tuple(leaf for leaf, tensor in self.leaves.items() if tensor.grad is None)
         self.record.withheld = tuple(self.record.ops[position] for position in withholding)
-        log.add(
-            self.record,
-            (self.step.stack, bool(self.record.carried), bool(self.record.empty), self.step.flags),
-        )
+        log.add(self.record, (self.step.stack, bool(self.record.carried), bool(self.record.empty), self.step.flags))
         if failed:
             return
         for mutation in self.mutations:
@@ -102,9 +99,7 @@ class TracedPass:
             self.values.adopt(gradient, "autograd.grad", self.step.stack, OpFlag.GRADIENT, leaf)
         else:
             sources = [-root for root in self.record.roots]
-            op = self.values.emit(
-                "autograd.grad", self.step.stack, sources, OpFlag.GRADIENT, shape_of(gradient), leaf
-            )
+            op = self.values.emit("autograd.grad", self.step.stack, sources, OpFlag.GRADIENT, shape_of(gradient), leaf)
             self.values.assign(gradient, op)
 
 

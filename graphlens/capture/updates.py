@@ -34,9 +34,7 @@ class Reading:
         self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, has_closure: bool
     ) -> None:
         self.parameters, self.at, self.has_closure = parameters, at, has_closure
-        self.readable = [
-            parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)
-        ]
+        self.readable = [parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)]
         self.samples = [probes.sample(parameter) for parameter in self.readable]
 
     def read_gradients(self) -> None:
@@ -63,9 +61,7 @@ class Updates:
         self.count = 0
         self.running: dict[int, Reading | None] = {}
 
-    def observe_new_group(
-        self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Observation:
+    def observe_new_group(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
         _, error = yield
         if not error:
             parameters = args[0].param_groups[-1]["params"]
@@ -96,9 +92,7 @@ class Updates:
         """Called only while tracing."""
         stack, parameters = self.tape.stacks.of(caller.f_back or caller), parameters_of(optimizer)
         self.register(optimizer, parameters, stack)
-        reading = self.running[id(optimizer)] = Reading(
-            parameters, self.schedule.may_read, self.log.at, has_closure
-        )
+        reading = self.running[id(optimizer)] = Reading(parameters, self.schedule.may_read, self.log.at, has_closure)
         if not has_closure:
             reading.read_gradients()
             for parameter in reading.used:
@@ -125,9 +119,7 @@ class Updates:
 
     def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading) -> None:
         def ids(parameters: Any) -> int:
-            return self.leaves.set_of(
-                leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf
-            )
+            return self.leaves.set_of(leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf)
 
         if reading.has_closure:
             reading.read_gradients()
@@ -138,9 +130,7 @@ class Updates:
             if probes.are_equal(sample, probes.sample(parameter))
             and probes.magnitude(probes.extremes(probes.sample(parameter.grad)))
         ]
-        is_scaled = (
-            getattr(optimizer, "found_inf", None) is not None
-        )  # a fused step skips overflows by itself
+        is_scaled = getattr(optimizer, "found_inf", None) is not None  # a fused step skips overflows by itself
         sizes = [] if is_scaled else list(zip(reading.readable, reading.sizes))
         applied = Applied(
             trainer.id,
@@ -158,20 +148,12 @@ class Updates:
         if stalled or not applied.used:
             self.schedule.look_longer()
         self.log.add(
-            applied,
-            (
-                trainer.stack,
-                bool(applied.used),
-                *map(bool, (applied.stalled, applied.nonfinite, applied.zero)),
-            ),
+            applied, (trainer.stack, bool(applied.used), *map(bool, (applied.stalled, applied.nonfinite, applied.zero)))
         )
 
     @staticmethod
     def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:
         """A rate of zero stalls on purpose, and one that is warming up will not stall for long."""
         rates = [group.get("lr") for group in optimizer.param_groups]
-        earlier, trainer.rates = (
-            trainer.rates,
-            tuple(rate if isinstance(rate, float | int) else 0 for rate in rates),
-        )
+        earlier, trainer.rates = (trainer.rates, tuple(rate if isinstance(rate, float | int) else 0 for rate in rates))
         return bool(earlier) and all(0 < rate <= before for rate, before in zip(trainer.rates, earlier))

@@ -60,20 +60,16 @@ class Values:
 
     def restart(self) -> None:
         self.table.clear()
+        self.context.switch = 0
         self.first_node = internals.next_sequence_number()
 
-    def emit(
-        self, name: str, stack: int, args: Any, flags: int, shape: tuple[int, ...] = (), leaf: int = 0
-    ) -> Op:
+    def emit(self, name: str, stack: int, args: Any, flags: int, shape: tuple[int, ...] = (), leaf: int = 0) -> Op:
         log = self.log
         op = Op(log.at, name, stack, tuple(args), flags, shape, self.context.call, leaf=leaf)
         log.at += 1
         log.schedule.ops += 1
         log.add(
-            op,
-            None
-            if flags & (OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER)
-            else (name, stack, flags, len(op.args)),
+            op, None if flags & (OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER) else (name, stack, flags, len(op.args))
         )
         return op
 
@@ -126,9 +122,7 @@ class Values:
         if tensor.grad_fn is None:
             return self.leaf(tensor, stack, earlier.op if earlier else 0)
         is_earlier = internals.sequence_number(tensor.grad_fn) < self.first_node
-        return self.adopt(
-            tensor, type(tensor.grad_fn).__name__, stack, OpFlag.OPAQUE | OpFlag.EARLIER * is_earlier
-        )
+        return self.adopt(tensor, type(tensor.grad_fn).__name__, stack, OpFlag.OPAQUE | OpFlag.EARLIER * is_earlier)
 
     def adopt(self, tensor: Tensor, name: str, stack: int, flags: int, leaf: int = 0) -> Value:
         """Makes one op of the nodes behind a tensor that no traced op made, such as a compiled region's."""
@@ -144,9 +138,7 @@ class Values:
                 args[tag.op] = None
             elif len(seen) < MOST_UNTRACED_NODES:
                 nodes += [] if tag else [node]
-                inputs = [
-                    child for child, _ in node.next_functions if child is not None and child not in seen
-                ]
+                inputs = [child for child, _ in node.next_functions if child is not None and child not in seen]
                 seen.update(inputs)
                 pending += inputs
         op = self.emit(name, stack, args, flags | OpFlag.GRAD, shape_of(tensor), leaf)

@@ -83,11 +83,7 @@ def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, A
         if is_user(value.__code__.co_filename):
             yield from _enclosed(value)
     elif issubclass(kind, ModuleType | type):
-        home = (
-            value
-            if issubclass(kind, ModuleType)
-            else sys.modules.get(type.__getattribute__(value, "__module__"))
-        )
+        home = value if issubclass(kind, ModuleType) else sys.modules.get(type.__getattribute__(value, "__module__"))
         if is_user(str(attributes(home).get("__file__") or "<built-in>")):
             yield from ((f".{name}", item) for (name,), item in _named(dict(vars(value))))
     else:
@@ -100,8 +96,7 @@ def _enclosed(function: FunctionType) -> Iterator[tuple[str, Any]]:
     """Its defaults and the variables that it closes over, which a path shows as <name>."""
     code = function.__code__
     yield from zip(
-        (f"<{name}>" for name in code.co_varnames[: code.co_argcount][::-1]),
-        (function.__defaults__ or ())[::-1],
+        (f"<{name}>" for name in code.co_varnames[: code.co_argcount][::-1]), (function.__defaults__ or ())[::-1]
     )
     for name, cell in zip(code.co_freevars, function.__closure__ or ()):
         try:

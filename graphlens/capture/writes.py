@@ -28,9 +28,7 @@ class Writes:
         foreign = foreign_operand(kind, args, caller) if operations.numbers.escapes else None
         involved = inputs + targets
         if not targets or not (
-            foreign is not None
-            or any(map(values.is_tracked, involved))
-            or any(map(self.memories.find, involved))
+            foreign is not None or any(map(values.is_tracked, involved)) or any(map(self.memories.find, involved))
         ):
             return
         stack = operations.stacks.of(caller)
@@ -61,9 +59,7 @@ class Writes:
         if memory := self.memories.find(target):
             self.memories.expose(memory, stack, self.operations.schedule.may_read(target))
 
-    def _emit(
-        self, kind: Kind, stack: int, edges: list[int], flags: int, target: Tensor, earlier: Value | None
-    ) -> Op:
+    def _emit(self, kind: Kind, stack: int, edges: list[int], flags: int, target: Tensor, earlier: Value | None) -> Op:
         flags |= OpFlag.WRITE | OpFlag.CLEAR * bool(kind.replaces or flags & OpFlag.TIMES_ZERO)
         flags |= OpFlag.GRADIENT * bool(earlier and earlier.of_gradient)
         leaf = (earlier and earlier.leaf) or self.values.leaves.storages.get(storage_of(target))

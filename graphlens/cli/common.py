@@ -26,8 +26,7 @@ def selection_of(select: list[str] | None = None, ignore: list[str] | None = Non
     """--select replaces the project's choice, and --ignore adds to it."""
     config = load_config()
     selected, ignored = (
-        [name.strip() for each in given or () for name in each.split(",") if name.strip()]
-        for given in (select, ignore)
+        [name.strip() for each in given or () for name in each.split(",") if name.strip()] for given in (select, ignore)
     )
     kept_ignored = [name for name in config.ignore if name not in selected]
     return Selection(selected or config.select, kept_ignored + ignored, config.per_file_ignores)
@@ -71,9 +70,7 @@ def draw(diagram: Diagram, output: Path) -> None:
 
 
 def fails(findings: list[Finding], level: Level | None) -> bool:
-    return level is not None and any(
-        finding.severity.rank <= Severity(level.value).rank for finding in findings
-    )
+    return level is not None and any(finding.severity.rank <= Severity(level.value).rank for finding in findings)
 
 
 def exit_if_failing(findings: list[Finding], level: Level | None) -> None:

@@ -29,9 +29,7 @@ def diff(
         list[int] | None,
         typer.Option(metavar="N", help="The process to look at. Give it twice for one in A and one in B."),
     ] = None,
-    steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="End scripts after N backward passes.")
-    ] = None,
+    steps: Annotated[int | None, typer.Option(min=1, metavar="N", help="End scripts after N backward passes.")] = None,
     fail_on: Annotated[
         Level | None, typer.Option(help="Exit with 1 if B has a new finding of this severity, or worse.")
     ] = None,
@@ -91,14 +89,10 @@ def _split(side: str) -> tuple[str, int | None]:
     from graphlens.trace.runs import latest
 
     match = re.fullmatch(r"(.*)@(\d+)", side)
-    return (
-        (match[1] or str(latest(1)[0]), int(match[2])) if match and not Path(side).exists() else (side, None)
-    )
+    return (match[1] or str(latest(1)[0]), int(match[2])) if match and not Path(side).exists() else (side, None)
 
 
-def _open(
-    side: str, rank: int | None, steps: int | None, selection: "Selection"
-) -> tuple["Subject", list["Finding"]]:
+def _open(side: str, rank: int | None, steps: int | None, selection: "Selection") -> tuple["Subject", list["Finding"]]:
     from graphlens.analysis.comparison import Subject
     from graphlens.analysis.run import step_of
     from graphlens.cli import common, recording

@@ -26,8 +26,6 @@ def explain(
             [(each.name, each.severity, each.page.summary) for each in all_rules().values()],
         )
     elif console.is_terminal:
-        console.print(
-            Markdown(rule_named(rule).manual, code_theme="ansi_dark"), width=min(console.width, 100)
-        )
+        console.print(Markdown(rule_named(rule).manual, code_theme="ansi_dark"), width=min(console.width, 100))
     else:
         print(rule_named(rule).manual, end="")

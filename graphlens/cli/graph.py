@@ -9,17 +9,13 @@ from graphlens.cli.options import Rank, RunFolder, StepIndex
 
 
 def graph(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="Ending in .svg, .png, .pdf or .dot.")
-    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="Ending in .svg, .png, .pdf or .dot.")],
     folder: RunFolder = None,
     step: StepIndex = None,
     depth: Annotated[
         int | None, typer.Option(min=1, metavar="D", help="Fold the modules whose path has D parts.")
     ] = None,
-    focus: Annotated[
-        str | None, typer.Option(metavar="MODULE", help="Open this module, and fold all else.")
-    ] = None,
+    focus: Annotated[str | None, typer.Option(metavar="MODULE", help="Open this module, and fold all else.")] = None,
     rank: Rank = None,
 ) -> None:
     """Draw one step: by default, the one that best shows the worst finding.

@@ -79,6 +79,4 @@ class Live:
 
     @staticmethod
     def _write(text: str) -> None:
-        os.write(
-            sys.stderr.fileno(), text.encode()
-        )  # in one piece, so that the script's output cannot split it
+        os.write(sys.stderr.fileno(), text.encode())  # in one piece, so that the script's output cannot split it

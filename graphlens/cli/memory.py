@@ -51,8 +51,7 @@ def memory(
     if kind is TextOrJson.JSON:
         summary = data.summarise(chosen, process.rank, data.location_data(process.places.of(chosen.stack)))
         common.write(
-            None,
-            data.dumps({"step": summary, "rows": graph and all_rows(process, chosen, graph, By(by), depth)}),
+            None, data.dumps({"step": summary, "rows": graph and all_rows(process, chosen, graph, By(by), depth)})
         )
     else:
         show_memory(make_console(sys.stdout), process, chosen, graph, By(by), depth)

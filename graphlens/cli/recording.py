@@ -37,9 +37,7 @@ def report(supervisor: Supervisor, selection: Selection, notes: bool) -> list[Fi
             findings = find_all(run, selection)
             drawn = _draw(run, findings)
         console.print()
-        show_report(
-            console, run, findings, notes=notes, picture=supervisor.folder / PICTURES[0] if drawn else None
-        )
+        show_report(console, run, findings, notes=notes, picture=supervisor.folder / PICTURES[0] if drawn else None)
     except Exception as error:
         if os.environ.get(DEBUG_VARIABLE):
             raise

@@ -22,9 +22,7 @@ class Format(StrEnum):
 def report(
     folder: RunFolder = None,
     kind: Annotated[Format, typer.Option("--format")] = Format.TEXT,
-    output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: stdout.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Default: stdout.")] = None,
     fail_on: FailOn = None,
     select: Select = None,
     ignore: Ignore = None,

@@ -17,13 +17,11 @@ from graphlens.trace.settings import FOREVER
 
 def run(
     command: Annotated[
-        list[str],
-        typer.Argument(metavar="SCRIPT [ARGS]...", help="Or, after --, any launcher's command line."),
+        list[str], typer.Argument(metavar="SCRIPT [ARGS]...", help="Or, after --, any launcher's command line.")
     ],
     module: Annotated[bool, typer.Option("-m", help="SCRIPT is a module, as for python -m.")] = False,
     out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Where to record. Default: a new folder under .graphlens/."),
+        Path | None, typer.Option(metavar="DIR", help="Where to record. Default: a new folder under .graphlens/.")
     ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="End the script after N backward passes.")

@@ -10,10 +10,7 @@ from graphlens.cli.options import Rank, RunFolder
 
 def why(
     name: Annotated[
-        str,
-        typer.Argument(
-            metavar="NAME", help="A parameter or a module. The start of its path may be left out."
-        ),
+        str, typer.Argument(metavar="NAME", help="A parameter or a module. The start of its path may be left out.")
     ],
     folder: RunFolder = None,
     rank: Rank = None,

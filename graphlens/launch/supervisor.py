@@ -43,9 +43,7 @@ class Supervisor:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.token = new_token()
-        self.launch = Launch(
-            job.arguments, os.getcwd(), socket.gethostname(), pid=os.getpid(), packages=job.packages
-        )
+        self.launch = Launch(job.arguments, os.getcwd(), socket.gethostname(), pid=os.getpid(), packages=job.packages)
         self.folder = folders.prepare(job.out, job.name, self.launch, self.token)
         settings = Settings(str(self.folder.resolve()), self.token, job.steps, job.trace, tuple(job.packages))
         self.settings = msgspec.json.encode(settings).decode()
@@ -54,9 +52,7 @@ class Supervisor:
     def run(self, meanwhile: Callable[[], None]) -> int:
         """Calls `meanwhile` several times a second. Returns the exit code, which is negative for a signal."""
         try:
-            child = subprocess.Popen(
-                self.job.command, env=self._environment(), stdout=self.job.stdout, close_fds=False
-            )
+            child = subprocess.Popen(self.job.command, env=self._environment(), stdout=self.job.stdout, close_fds=False)
         except OSError as error:
             raise InputError(f"cannot run {self.job.command[0]}: {error.strerror}") from None
         waiter = threading.Thread(target=child.wait, daemon=True)

@@ -58,9 +58,7 @@ def _message(text: str) -> Json:
 def _physical(location: Location) -> Json:
     path = PurePath(location.file)
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
-    return {
-        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(location.line, 1)}}
-    }
+    return {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": max(location.line, 1)}}}
 
 
 def github(findings: list[Finding]) -> str:
@@ -71,16 +69,10 @@ def _annotation(finding: Finding) -> str:
     def escaped(text: str) -> str:
         return printable(text.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A"))
 
-    properties = (
-        {"file": finding.location.file, "line": str(finding.location.line)} if finding.location else {}
-    )
+    properties = {"file": finding.location.file, "line": str(finding.location.line)} if finding.location else {}
     properties["title"] = f"graphlens {finding.rule}"
     listed = ",".join(
         f"{key}={escaped(value).replace(':', '%3A').replace(',', '%2C')}" for key, value in properties.items()
     )
-    lines = [
-        finding.message,
-        *(f"{each.location}: {each.label}" for each in finding.related),
-        f"fix: {finding.fix}",
-    ]
+    lines = [finding.message, *(f"{each.location}: {each.label}" for each in finding.related), f"fix: {finding.fix}"]
     return f"::{GITHUB_LEVELS[finding.severity]} {listed}::{'%0A'.join(map(escaped, lines))}\n"

@@ -48,9 +48,7 @@ def finding_data(finding: Finding) -> Json:
         "fix": finding.fix,
         "location": location_data(finding.location),
         "label": finding.label,
-        "related": [
-            {**(location_data(each.location) or {}), "label": each.label} for each in finding.related
-        ],
+        "related": [{**(location_data(each.location) or {}), "label": each.label} for each in finding.related],
         "ranks": finding.ranks,
     }
 
@@ -116,9 +114,7 @@ def diff_data(comparison: Comparison, new: list[Finding], fixed: list[Finding]) 
         "nodes": {"added": comparison.added, "removed": comparison.removed, "rewired": comparison.rewired},
         "saved_bytes": dict(zip(("before", "after"), comparison.saved_bytes)),
         "modules": {
-            name: {"before": old, "after": new}
-            for name, (old, new) in comparison.by_module.items()
-            if old != new
+            name: {"before": old, "after": new} for name, (old, new) in comparison.by_module.items() if old != new
         },
         "changes": [] if comparison.unrelated else comparison.changes,
         "unrelated": comparison.unrelated,

@@ -16,29 +16,12 @@ MOST_QUOTED_LINES = 4
 
 def show_finding(console: Console, finding: Finding, *, with_ranks: bool = False) -> None:
     style, location = STYLES[finding.severity], finding.location
-    ranks = (
-        f" [rank{'s' * (len(finding.ranks) > 1)} {words.listed(list(map(str, finding.ranks)), 8)}]"
-        * with_ranks
-    )
-    say(
-        console,
-        (f"{finding.severity}[{finding.rule}]", style),
-        (f" {finding.message}", "bold"),
-        ranks,
-        hang=2,
-    )
+    ranks = f" [rank{'s' * (len(finding.ranks) > 1)} {words.listed(list(map(str, finding.ranks)), 8)}]" * with_ranks
+    say(console, (f"{finding.severity}[{finding.rule}]", style), (f" {finding.message}", "bold"), ranks, hang=2)
     if location:
-        say(
-            console,
-            ("--> ", GUTTER),
-            location,
-            f" in {location.function}" * bool(location.function),
-            indent=2,
-        )
+        say(console, ("--> ", GUTTER), location, f" in {location.function}" * bool(location.function), indent=2)
         _quote(console, location, finding.label, style)
-    width = max(
-        (len(str(each.location)) for each in finding.related if len(str(each.location)) < 40), default=0
-    )
+    width = max((len(str(each.location)) for each in finding.related if len(str(each.location)) < 40), default=0)
     for related, label in finding.related:
         say(console, ("--> ", GUTTER), str(related).ljust(width), f"   {label}", indent=2, hang=4)
     say(console, ("fix: ", "bold green"), finding.fix, indent=2, hang=5)
@@ -60,8 +43,7 @@ def _quote(console: Console, location: Location, label: str, style: str) -> None
     console.print(text((blank[0].rstrip(), GUTTER)))
     for offset, line in enumerate(lines):
         console.print(
-            text((f"{location.line + offset:>{max(digits, 2)}} | ", GUTTER), shown(line[margin:])),
-            soft_wrap=True,
+            text((f"{location.line + offset:>{max(digits, 2)}} | ", GUTTER), shown(line[margin:])), soft_wrap=True
         )
         if offset == 0:
             start, end = location.columns or (margin, len(line))

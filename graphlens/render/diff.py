@@ -60,9 +60,7 @@ def _show_changes(console: Console, comparison: Comparison) -> None:
         for change in changes[:MOST_ROWS]
     ]
     if rows:
-        more: list[list[object]] = [["", "", f"and {len(changes) - MOST_ROWS:,} more"]] * (
-            len(changes) > MOST_ROWS
-        )
+        more: list[list[object]] = [["", "", f"and {len(changes) - MOST_ROWS:,} more"]] * (len(changes) > MOST_ROWS)
         table(console, ["Change", "nodes", "ops", "at"], rows + more, numeric=(1,))
     changed = {name: sizes for name, sizes in comparison.by_module.items() if sizes[0] != sizes[1]}
     summed = {
@@ -86,11 +84,7 @@ def _signed(change: int) -> str:
 def _totals(comparison: Comparison, findings_differ: bool) -> str:
     (old_nodes, new_nodes), (old_size, new_size) = comparison.nodes, comparison.saved_bytes
     if not (comparison.added or comparison.removed or comparison.rewired or old_size != new_size):
-        same = (
-            "The graphs are the same"
-            if findings_differ or comparison.gained or comparison.lost
-            else "No change"
-        )
+        same = "The graphs are the same" if findings_differ or comparison.gained or comparison.lost else "No change"
         return f"{same}: {words.counted(new_nodes, 'node')}, {words.size(new_size)} saved."
     rewired = f", {comparison.rewired:,} with other inputs" * bool(comparison.rewired)
     nodes = f"Nodes {old_nodes:,} -> {new_nodes:,} (+{comparison.added:,}, -{comparison.removed:,}{rewired})"

@@ -23,10 +23,7 @@ def box_paths(items: list[Item]) -> list[list[str]]:
     paths = [[path for path in prefixes(item.module) if path] for item in items]
     counts = Counter(path for found in paths for path in found)
     redundant = {
-        outer
-        for found in paths
-        for outer, inner in itertools.pairwise(found)
-        if counts[outer] == counts[inner]
+        outer for found in paths for outer, inner in itertools.pairwise(found) if counts[outer] == counts[inner]
     }
     # A layer that is called here and there, as a shared ReLU is, would pull those places together.
     stretches = Counter(module for module, _ in itertools.groupby(item.module for item in items))
@@ -69,9 +66,7 @@ def to_dot(diagram: Diagram) -> str:
     return str(graph.source)
 
 
-def _fill(
-    graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, list[Note]], largest: int
-) -> None:
+def _fill(graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, list[Note]], largest: int) -> None:
     for index in box.items:
         item = diagram.items[index]
         graph.node(f"n{index}", **looks.item_look(item, box.path, largest, notes.get(index, [])))
@@ -90,9 +85,7 @@ def box_label(path: str, outer: str) -> str:
 
 
 def parameter_edge(item: Item) -> looks.Attributes:
-    return looks.edge_look(Edge(Link.VALUE if item.role is Role.DETACHED else Link.FLOWS)) | {
-        "arrowsize": "0.45"
-    }
+    return looks.edge_look(Edge(Link.VALUE if item.role is Role.DETACHED else Link.FLOWS)) | {"arrowsize": "0.45"}
 
 
 def _first_item(box: Box) -> int:

@@ -69,9 +69,7 @@ def _content(run: Run, findings: list[Finding]) -> Json:
                 _view(pictures.diagram_of_step(process, step, loud), [findings.index(each) for each in shown])
             )
     content["first"] = wanted[0].index if wanted[0] else 0
-    content["steps"] = [
-        (step.index, step.nodes, step.saved_bytes, views.get(_key(step), -1)) for step in process.steps
-    ]
+    content["steps"] = [(step.index, step.nodes, step.saved_bytes, views.get(_key(step), -1)) for step in process.steps]
     content["chart"] = _chart(process)
     return content
 
@@ -82,11 +80,7 @@ def _key(step: Step | None) -> object:
 
 def _finding(finding: Finding) -> Json:
     location = finding.location
-    source = (
-        {"source": [printable(line) for line in location.source], "columns": location.columns}
-        if location
-        else {}
-    )
+    source = {"source": [printable(line) for line in location.source], "columns": location.columns} if location else {}
     return finding_data(finding) | source
 
 
@@ -95,11 +89,7 @@ def _chart(process: Process) -> list[Json]:
     stride = len(process.steps) // MOST_POINTS + 1
     groups = [process.steps[start : start + stride] for start in range(0, len(process.steps), stride)]
     lines = []
-    for title, field in (
-        ("Nodes", "nodes"),
-        ("Saved tensors", "saved_bytes"),
-        ("Finished graphs alive", "alive"),
-    ):
+    for title, field in (("Nodes", "nodes"), ("Saved tensors", "saved_bytes"), ("Finished graphs alive", "alive")):
         values = [max(getattr(step, field) for step in group) for group in groups]
         if values and (field != "alive" or max(values) > 2):
             top = words.size(max(values)) if field == "saved_bytes" else f"{max(values):,}"
@@ -130,8 +120,7 @@ def _view(diagram: Diagram, findings: list[int]) -> Json:
         "heading": looks.heading(diagram),
         "boxes": boxes,
         "items": [
-            _item(item, around, largest, notes.get(index, []))
-            | {"findings": [findings[mark] for mark in item.marks]}
+            _item(item, around, largest, notes.get(index, [])) | {"findings": [findings[mark] for mark in item.marks]}
             for index, (item, around) in enumerate(zip(items, paths))
         ],
         "edges": dot.edge_looks(diagram),

@@ -36,9 +36,7 @@ def lay_out(dot: str, kind: str) -> bytes:
             continue
         if done.returncode == 0 and done.stdout:
             return done.stdout
-    raise LayoutError(
-        "Graphviz could not be run; install it (apt install graphviz, or brew install graphviz)"
-    )
+    raise LayoutError("Graphviz could not be run; install it (apt install graphviz, or brew install graphviz)")
 
 
 def format_of(path: Path) -> str:

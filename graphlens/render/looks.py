@@ -37,13 +37,7 @@ NODE: Attributes = {
     "margin": "0.12,0.05",
     "height": "0.3",
 }
-EDGE: Attributes = {
-    "color": "#52606d",
-    "arrowsize": "0.6",
-    "fontname": FONT,
-    "fontsize": "10",
-    "tooltip": " ",
-}
+EDGE: Attributes = {"color": "#52606d", "arrowsize": "0.6", "fontname": FONT, "fontsize": "10", "tooltip": " "}
 CLUSTER: Attributes = {
     "style": "rounded",
     "color": "#b8c2cc",
@@ -120,25 +114,14 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
     name = relative(item.module, box)
     title = sign + (f"{clipped(name)}: {item.title}" if name and item.title else clipped(name or item.title))
     title += f" {TIMES}{item.times:,}" * (item.times > 1)
-    facts = [
-        item.detail,
-        words.shape(item.shape),
-        words.size(item.size) * bool(item.size),
-        "in place" * item.in_place,
-    ]
+    facts = [item.detail, words.shape(item.shape), words.size(item.size) * bool(item.size), "in place" * item.in_place]
     parts = [font(title, 11, bold=True), font(", ".join(filter(None, facts)), 9)]
     for note in notes:
-        parts += [
-            font(line, 11, RED if note.is_error else AMBER, bold=True) for line in _wrapped(note.label, 40)
-        ]
+        parts += [font(line, 11, RED if note.is_error else AMBER, bold=True) for line in _wrapped(note.label, 40)]
     shade = BLUES[max(1, round((len(BLUES) - 1) * item.size / largest)) if item.size else 0]
     look = {"label": lines(parts), "tooltip": _tooltip(item), "fillcolor": shade, **ROLES[item.role][0]}
     if item.is_module:
-        look |= {
-            "shape": "folder",
-            "style": look.get("style", "filled").replace("rounded,", ""),
-            "margin": "0.14,0.08",
-        }
+        look |= {"shape": "folder", "style": look.get("style", "filled").replace("rounded,", ""), "margin": "0.14,0.08"}
     if item.in_place:
         look |= {
             "color": PURPLE,
@@ -148,10 +131,7 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
     if item.is_root:
         look["peripheries"] = "2"
     if item.marks:
-        look |= {
-            "color": RED if not notes or any(note.is_error for note in notes) else AMBER,
-            "penwidth": "2.5",
-        }
+        look |= {"color": RED if not notes or any(note.is_error for note in notes) else AMBER, "penwidth": "2.5"}
     return look
 
 
@@ -187,11 +167,7 @@ def parameters_look(item: Item) -> Attributes:
 
 
 def edge_look(edge: Edge) -> Attributes:
-    label = {
-        "label": lines(
-            [font(f"  {edge.label}", 11 if edge.link is Link.CUT else 9, bold=edge.link is Link.CUT)]
-        )
-    }
+    label = {"label": lines([font(f"  {edge.label}", 11 if edge.link is Link.CUT else 9, bold=edge.link is Link.CUT)])}
     return LINKS[edge.link][0] | (label if edge.label else {})
 
 
@@ -202,19 +178,15 @@ def heading(diagram: Diagram) -> str:
         item.size for item in items
     )
     legend += ["double border: where backward starts"] * any(item.is_root for item in items)
-    legend += ["folder: a folded module"] * any(item.is_module for item in items) + [
-        "cut corners: in place"
-    ] * any(item.in_place for item in items)
-    legend += [ROLES[item.role][1] for item in items] + [
-        LINKS[edge.link][1] for edge in diagram.edges.values()
-    ]
+    legend += ["folder: a folded module"] * any(item.is_module for item in items) + ["cut corners: in place"] * any(
+        item.in_place for item in items
+    )
+    legend += [ROLES[item.role][1] for item in items] + [LINKS[edge.link][1] for edge in diagram.edges.values()]
     parts = [font(diagram.title, 14, INK, bold=True)]
     for note in diagram.notes:
         parts += [font(line, 11, RED if note.is_error else AMBER) for line in textwrap.wrap(note.heading, 80)]
     parts += [font(line, 10, MUTED) for line in textwrap.wrap(diagram.remark, 90)]
     entries = list(filter(None, dict.fromkeys(legend)))
-    parts += [
-        font("   |   ".join(entries[start : start + 2]), 9, MUTED) for start in range(0, len(entries), 2)
-    ]
+    parts += [font("   |   ".join(entries[start : start + 2]), 9, MUTED) for start in range(0, len(entries), 2)]
     rows = "".join(f'<tr><td align="left">{part}</td></tr>' for part in parts if part)
     return f'<<table border="0" cellspacing="0" cellpadding="1">{rows}<tr><td height="8"></td></tr></table>>'

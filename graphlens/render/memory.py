@@ -16,9 +16,7 @@ GROWTH_SAMPLES = 6
 BAR = 16
 
 
-def show_memory(
-    console: Console, process: Process, step: Step, graph: Graph | None, by: By, depth: int | None
-) -> None:
+def show_memory(console: Console, process: Process, step: Step, graph: Graph | None, by: By, depth: int | None) -> None:
     size = qualified(words.size(step.saved_bytes), step.flags)
     say(
         console,
@@ -44,22 +42,16 @@ def all_rows(process: Process, step: Step, graph: Graph, by: By, depth: int | No
     rows = memory.rows(process, graph, by, depth)
     unwalked = step.saved_bytes - sum(row.size for row in rows)
     return (
-        [*rows, Row("(older history)", rows[0].device if rows else "cpu", unwalked, unwalked)]
-        if unwalked > 0
-        else rows
+        [*rows, Row("(older history)", rows[0].device if rows else "cpu", unwalked, unwalked)] if unwalked > 0 else rows
     )
 
 
-def show_breakdown(
-    console: Console, process: Process, step: Step, graph: Graph, by: By, depth: int | None
-) -> None:
+def show_breakdown(console: Console, process: Process, step: Step, graph: Graph, by: By, depth: int | None) -> None:
     rows = all_rows(process, step, graph, by, depth)
     for device in dict.fromkeys(row.device for row in rows):
         _show_rows(console, [row for row in rows if row.device == device], by, device)
     pinning = [
-        row
-        for row in memory.rows(process, graph, By.TENSOR)
-        if "pins" in row.note and row.size >= SMALLEST_PINNED
+        row for row in memory.rows(process, graph, By.TENSOR) if "pins" in row.note and row.size >= SMALLEST_PINNED
     ]
     remarks = [
         f"{row.name}: {row.note}, {words.size(row.size)}. Clone it first."
@@ -97,12 +89,7 @@ def _show_rows(console: Console, rows: list[Row], by: By, device: str) -> None:
         ]
         for row in rows
     ]
-    headings = [
-        f"{by.value.title()} on {device}",
-        "saved",
-        "share",
-        *([""] if by is By.TENSOR else ["only here", ""]),
-    ]
+    headings = [f"{by.value.title()} on {device}", "saved", "share", *([""] if by is By.TENSOR else ["only here", ""])]
     table(
         console,
         headings,
@@ -125,19 +112,11 @@ def _show_growth(console: Console, process: Process) -> None:
         [
             step.index,
             words.size(step.saved_bytes - step.old_bytes),
-            f"{words.size(step.old_bytes)} in {words.counted(step.old_nodes, 'node')}"
-            if step.old_nodes
-            else "-",
-            words.counted(step.alive, "graph")
-            + f", up to {words.size(step.alive_bytes)}" * bool(step.alive_bytes)
+            f"{words.size(step.old_bytes)} in {words.counted(step.old_nodes, 'node')}" if step.old_nodes else "-",
+            words.counted(step.alive, "graph") + f", up to {words.size(step.alive_bytes)}" * bool(step.alive_bytes)
             if step.alive
             else "-",
         ]
         for step in (steps[position] for position in sorted(positions))
     ]
-    table(
-        console,
-        ["Step", "saved by it", "history it reaches", "finished but alive"],
-        rows,
-        numeric=(0, 1, 2, 3),
-    )
+    table(console, ["Step", "saved by it", "history it reaches", "finished but alive"], rows, numeric=(0, 1, 2, 3))

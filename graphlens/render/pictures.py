@@ -14,18 +14,14 @@ MOST_MARKS = 4
 def typical_step(process: Process) -> Step | None:
     """The one that saves most, among the traced ones if there are any."""
     described = [step for step in process.steps if step.graph] or process.steps
-    return max(
-        described, key=lambda step: (step.flags & StepFlag.TRACED, step.saved_bytes, step.nodes), default=None
-    )
+    return max(described, key=lambda step: (step.flags & StepFlag.TRACED, step.saved_bytes, step.nodes), default=None)
 
 
 def loud(findings: list[Finding], process: Process) -> list[Finding]:
     return [each for each in findings if each.severity is not Severity.NOTE and process.rank in each.ranks]
 
 
-def diagram_of_run(
-    run: Run, findings: list[Finding], step: int | None = None, rank: int | None = None
-) -> Diagram:
+def diagram_of_run(run: Run, findings: list[Finding], step: int | None = None, rank: int | None = None) -> Diagram:
     if not run.processes and step is None:
         return Diagram("No backward pass", remark=" ".join(run.gaps))
     process = run.process(findings[0].ranks[0] if rank is None and findings else rank)
@@ -43,7 +39,9 @@ def diagram_of_step(process: Process, step: Step | None, findings: list[Finding]
     marks = [_mark(finding) for finding in findings if shows(process, step, finding)][:MOST_MARKS]
     diagram = Sketch(process, step, marks).diagram
     if step and similar_graph(process, step) is None:
-        diagram.remark = f"Only this step's totals were recorded. To draw it, run: {process.trace_command(step.index, step.index)}"
+        diagram.remark = (
+            f"Only this step's totals were recorded. To draw it, run: {process.trace_command(step.index, step.index)}"
+        )
     return diagram
 
 

@@ -10,7 +10,7 @@ from graphlens.analysis import words
 from graphlens.analysis.detachments import detachments
 from graphlens.analysis.paths import condensed
 from graphlens.analysis.process import Process, union
-from graphlens.analysis.reach import Reach, reach
+from graphlens.analysis.reach import Cell, Reach, Term, reach
 from graphlens.analysis.run import Run
 from graphlens.analysis.stretches import stretches
 from graphlens.render.console import say, table
@@ -48,9 +48,7 @@ def show_overview(console: Console, run: Run, findings: list[Finding]) -> None:
 
 def _show_steps(console: Console, process: Process) -> None:
     found = stretches(process)
-    rows = [
-        (each.steps, each.location or "", each.nodes, each.saved, each.largest) for each in found[:MOST_ROWS]
-    ]
+    rows = [(each.steps, each.location or "", each.nodes, each.saved, each.largest) for each in found[:MOST_ROWS]]
     more = [(f"{len(found) - MOST_ROWS} more", "", "", "", "")] * (len(found) > MOST_ROWS)
     table(console, ["Steps", "backward at", "nodes", "saved tensors", "largest"], rows + more, numeric=(2, 3))
 
@@ -67,14 +65,12 @@ def show_reach(console: Console, found: Reach, most: int = MOST_ROWS) -> None:
         for name, cells in rows:
             alike.setdefault(cells, []).append(name)
         rows = [(words.listed(condensed(group)), found.rows[group[0]]) for group in alike.values()][:most]
-    styled = [
-        [
-            name,
-            *((cell, "green" if cell.reached else "yellow" if cell.stopped_at else "dim") for cell in cells),
-        ]
-        for name, cells in rows
-    ]
+    styled = [[name, *map(_styled, cells, found.terms)] for name, cells in rows]
     table(console, ["Gradient from", *headings], styled)
+
+
+def _styled(cell: Cell, term: Term) -> tuple[str, str]:
+    return cell.describe(term), "green" if cell.reached else "yellow" if cell.stopped_at else "dim"
 
 
 def _show_detachments(console: Console, process: Process) -> None:
@@ -99,9 +95,7 @@ def _coverage(run: Run) -> str:
         return ""
     process = run.process()
     ranks = f" on rank {process.rank} of {len(run.processes)}" * (len(run.processes) > 1)
-    state = (
-        "; stopped by --steps" if run.launch.stopped else "; not finished" if run.exit_code is None else ""
-    )
+    state = "; stopped by --steps" if run.launch.stopped else "; not finished" if run.exit_code is None else ""
     if run.exit_code and run.exit_code < 0:
         state = f"; the script was killed by signal {-run.exit_code}"
     return f" {words.counted(len(process.steps), 'step')}{ranks}, {len(process.passes):,} traced{state}."
@@ -119,6 +113,4 @@ def _next_command(run: Run, findings: list[Finding], notes: bool) -> str:
     process = run.process(worst.ranks[0])
     named = process.names_for(union(cut.leaves for cut in worst.cuts))
     is_known = named and any(leaf.name.startswith(named[0]) for leaf in process.leaves.values())
-    return (
-        f"graphlens why {shlex.quote(named[0])} {folder}" if is_known else f"graphlens explain {worst.rule}"
-    )
+    return f"graphlens why {shlex.quote(named[0])} {folder}" if is_known else f"graphlens explain {worst.rule}"

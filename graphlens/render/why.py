@@ -68,9 +68,7 @@ def _show_term(console: Console, process: Process, term: Term, leaves: LeafMask)
 
 def _path(process: Process, term: Term, leaves: LeafMask) -> str:
     path = path_to(process, term, leaves)
-    modules = [
-        process.modules[process.calls[op.call].module].name if op.call in process.calls else "" for op in path
-    ]
+    modules = [process.modules[process.calls[op.call].module].name if op.call in process.calls else "" for op in path]
     for depth in (9, 4, 3, 2, 1):
         labels = [prefixes(module)[:depth][-1] or op_name(op.name) for module, op in zip(modules, path)]
         stops = [label for label, _ in itertools.groupby(labels)]

@@ -23,7 +23,9 @@ class Rule:
 
     @property
     def manual(self) -> str:
-        key = f"Lines with `-` are the fault and lines with `+` mend it. `{BLAME.strip()}` marks the line that is blamed."
+        key = (
+            f"Lines with `-` are the fault and lines with `+` mend it. `{BLAME.strip()}` marks the line that is blamed."
+        )
         return f"# {self.name} ({self.severity})\n\n" + self.page.text.replace("```diff", f"{key}\n\n```diff")
 
 
@@ -31,9 +33,7 @@ class Rule:
 def all_rules() -> dict[str, Rule]:
     modules = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
     rules = [
-        Rule(
-            name, module.SEVERITY, Page(module.__doc__ or ""), module.check, getattr(module, "HIDDEN_BY", ())
-        )
+        Rule(name, module.SEVERITY, Page(module.__doc__ or ""), module.check, getattr(module, "HIDDEN_BY", ()))
         for module in modules
         if hasattr(module, "SEVERITY") and (name := module.__name__.rpartition(".")[2].replace("_", "-"))
     ]

@@ -42,9 +42,7 @@ def check(process: Process) -> Iterator[Finding]:
     for alias in {places.of(each.taken): each for each in reversed(process.all(StaleAlias))}.values():
         source = process.leaf_name(alias.leaf) if alias.leaf else "a tensor"
         if alias.pile:
-            message = (
-                f"{alias.pile} snapshots of {source} are all the same memory, and show only its latest values"
-            )
+            message = f"{alias.pile} snapshots of {source} are all the same memory, and show only its latest values"
         else:
             message = f"a snapshot of {source} is an alias, and was overwritten before it was used"
         yield Finding(

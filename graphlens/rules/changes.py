@@ -12,11 +12,7 @@ def _by_text(finding: Finding) -> Hashable:
 
 def _by_message(finding: Finding) -> Hashable:
     """For a line that was edited, but has the same fault."""
-    return (
-        finding.rule,
-        finding.location and finding.location.function,
-        re.sub(r"[\d,.]+| \(.*", "", finding.message),
-    )
+    return (finding.rule, finding.location and finding.location.function, re.sub(r"[\d,.]+| \(.*", "", finding.message))
 
 
 def new_and_fixed(before: list[Finding], after: list[Finding]) -> tuple[list[Finding], list[Finding]]:

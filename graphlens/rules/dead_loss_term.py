@@ -55,9 +55,7 @@ def check(process: Process) -> Iterator[Finding]:
     for key, finding in found.items():
         stack, step = last_dead[key]
         # A term that is switched on after a warm-up, or on some steps only, is cut on purpose.
-        if last_live.get(stack, 0) < finding.step and (
-            times[key] > 1 or step == process.steps[-1].index == 1
-        ):
+        if last_live.get(stack, 0) < finding.step and (times[key] > 1 or step == process.steps[-1].index == 1):
             yield finding
 
 
@@ -93,9 +91,7 @@ def _judge(process: Process, backward: Backward, trained: LeafMask) -> Iterator[
 
 def _finding(process: Process, term: Op, cause: Cause, backward: Backward) -> Finding:
     flow = process.ask(Flow)
-    names, amount = process.describe(
-        flow.fed(term.id, backward.at) & process.ask(Training).fates[backward.step].used
-    )
+    names, amount = process.describe(flow.fed(term.id, backward.at) & process.ask(Training).fates[backward.step].used)
     message = f"the loss term `{terms.name_of(process, term)}` sends no gradient to {names} ({amount}), which it was computed from"
     related = around_cut(process, cause)
     added = next((user for user in flow.users[term.id] if user.nodes), term)

@@ -78,17 +78,10 @@ def _finding(process: Process, cause: Cause, step: int) -> Finding:
     if holder and reached and " " not in names:
         fix += f" If {names} is meant to be frozen, call {names}.requires_grad_(False)."
     finding = Finding(
-        f"{names} {verb(names, 'get')} no gradient ({amount}, {when})",
-        cause.location,
-        cause.label,
-        fix,
-        related,
-        step,
+        f"{names} {verb(names, 'get')} no gradient ({amount}, {when})", cause.location, cause.label, fix, related, step
     )
     finding.stack, finding.cuts = cause.op.stack, cause.cuts
-    copies = (
-        op.leaf for op in process.ops.values() if op.flags & OpFlag.LEAF and flow.value[op.id] & cause.leaves
-    )
+    copies = (op.leaf for op in process.ops.values() if op.flags & OpFlag.LEAF and flow.value[op.id] & cause.leaves)
     finding.subjects = {("leaf", leaf) for leaf in (*copies, *leaves_in(cause.leaves))}
     finding.subjects |= lines_of(flow.behind(cut.source.id for cut in cause.cuts))
     if crash := next((each for each in process.crashes if each.kind == CrashKind.UNFINISHED_REDUCTION), None):
@@ -99,7 +92,7 @@ def _finding(process: Process, cause: Cause, step: int) -> Finding:
 def _explain(process: Process, crash: Crash) -> Iterator[Finding]:
     flow, backward = process.ask(Flow), process.passes.get(crash.step)
     cuts: list[Cut] = []
-    if backward:
+    if backward and not crash.write:
         lost = flow.cut_off(backward.roots, backward.at)
         asked = flow.reached_from(backward.inputs)
         wanted = lost & (asked or process.ask(Training).held)
@@ -116,26 +109,28 @@ def _explain(process: Process, crash: Crash) -> Iterator[Finding]:
 def _without_a_cut(process: Process, crash: Crash) -> Finding:
     flow, backward, places = process.ask(Flow), process.passes.get(crash.step), process.places
     message, stack = "nothing that this value was computed from requires a gradient", crash.stack
-    label, fix = (
-        "there is no graph to run",
-        "call requires_grad_() on what should get a gradient, before it is used.",
-    )
-    if backward is None:
+    label, fix = ("there is no graph to run", "call requires_grad_() on what should get a gradient, before it is used.")
+    if crash.write:
+        cause = Cause(places.of(crash.write), left_off=True)
+        message, stack, label, fix = (
+            "the loss has no graph, because gradients are off",
+            crash.write,
+            cause.label,
+            f"{cause.advice}.",
+        )
+    elif backward is None:
         fix = how_to_trace(process, crash.step - 1, crash.step)
     elif backward.inputs and flow.reached_from(backward.roots):
         used = {op.id for op in flow.behind(backward.roots)}
-        unused = next(
-            (process.ops[op] for op in backward.inputs if op not in used and op in process.ops), None
-        )
-        message, label = (
-            "autograd.grad asks for a tensor that the output's graph does not contain",
-            "asked for here",
-        )
+        unused = next((process.ops[op] for op in backward.inputs if op not in used and op in process.ops), None)
+        message, label = ("autograd.grad asks for a tensor that the output's graph does not contain", "asked for here")
         if unused and not unused.flags & OpFlag.LEAF:
             stack, label = unused.stack, "this is a new tensor, which the output was not computed from"
             fix = "differentiate against the very tensor that went into the output, and index or reshape the result."
         elif unused:
-            message = f"autograd.grad asks for {process.leaf_name(unused.leaf)}, which the output's graph does not contain"
+            message = (
+                f"autograd.grad asks for {process.leaf_name(unused.leaf)}, which the output's graph does not contain"
+            )
             fix = "make it require a gradient before the output is computed from it, or leave it out of the inputs."
     elif frozen := [op for op in process.ops.values() if op.name == "freeze" and op.id < backward.at]:
         stack, label = frozen[-1].stack, "frozen here"

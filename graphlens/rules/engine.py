@@ -30,10 +30,7 @@ class Selection:
     def keeps(self, finding: Finding) -> bool:
         file = finding.location.file if finding.location else ""
         ignored = [
-            rule
-            for pattern, rules in self.per_file_ignores.items()
-            if _matches(file, pattern)
-            for rule in rules
+            rule for pattern, rules in self.per_file_ignores.items() if _matches(file, pattern) for rule in rules
         ]
         locations = [finding.location, *(related.location for related in finding.related)]
         return finding.rule not in (*self.ignore, *ignored) and not any(
@@ -61,8 +58,7 @@ def find_all(run: Run, selection: Selection | None = None) -> list[Finding]:
                 ranks = merged.setdefault((finding.rule, finding.location, finding.severity), finding).ranks
                 ranks += [process.rank] * (process.rank not in ranks)
     return sorted(
-        merged.values(),
-        key=lambda each: (each.severity.rank, each.crash is None, each.location or Location("", 0)),
+        merged.values(), key=lambda each: (each.severity.rank, each.crash is None, each.location or Location("", 0))
     )
 
 

@@ -29,13 +29,9 @@ HIDDEN_BY = ("leaked-history", "discarded-detach")
 
 
 def check(process: Process) -> Iterator[Finding]:
-    for crash in {
-        each.stack: each for each in reversed(process.crashes) if each.kind == CrashKind.FREED
-    }.values():
+    for crash in {each.stack: each for each in reversed(process.crashes) if each.kind == CrashKind.FREED}.values():
         step = process.step_at.get(crash.step)
-        earlier = [
-            process.step_at[index] for index in (step.shared if step else ()) if index in process.step_at
-        ]
+        earlier = [process.step_at[index] for index in (step.shared if step else ()) if index in process.step_at]
         freeing = next((each for each in reversed(earlier) if not each.flags & StepFlag.RETAINS), None)
         shared = process.places.of(carrier(process, step)) if step else None
         name = f"`{shared.target}`" if shared and shared.target else "the shared tensor"

@@ -43,7 +43,7 @@ def _changed_after_saving(process: Process, crash: Crash) -> Finding:
     what = process.leaf_name(crash.leaf) if crash.leaf else "a tensor"
     who = op_name(saver.name) if saver else node_stem(crash.saver_kind) or "an op"
     if any(update.stack == crash.write for update in process.all(Update)):
-        fix = "finish every backward pass before this step, or run that forward pass again after it."
+        fix = "run that forward pass again after this step, or detach its result if the later loss should not train it."
     elif crash.write:
         fix = OUT_OF_PLACE
     else:
@@ -75,11 +75,5 @@ def _refused(process: Process, crash: Crash) -> Finding:
         message = "torch refuses an in-place change to this view"
         fix = "use `x = x.detach()`." if "detach" in crash.message else OUT_OF_PLACE
     return Finding(
-        message,
-        process.places.of(stack),
-        "written here",
-        fix,
-        [fails_here(process, crash)],
-        stack=stack,
-        crash=crash,
+        message, process.places.of(stack), "written here", fix, [fails_here(process, crash)], stack=stack, crash=crash
     )

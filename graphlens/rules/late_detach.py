@@ -36,9 +36,7 @@ def check(process: Process) -> Iterator[Finding]:
     for site in late:
         crash = crashes.get(site.step)
         use = next((op for op in site.uses if crash and op.id == crash.saver), site.late_use)
-        backward = Related(
-            process.places.of(process.step_at[site.step].stack), "backward flows through that use"
-        )
+        backward = Related(process.places.of(process.step_at[site.step].stack), "backward flows through that use")
         if crash:
             message = "detach_() comes after an op has saved the tensor, so backward fails"
         else:

@@ -51,9 +51,7 @@ def check(process: Process) -> Iterator[Finding]:
 
 def _leaking_stretch(process: Process, steps: list[Step]) -> list[Step] | None:
     stretches = [
-        list(group)
-        for has_history, group in itertools.groupby(steps, lambda step: step.old_nodes > 0)
-        if has_history
+        list(group) for has_history, group in itertools.groupby(steps, lambda step: step.old_nodes > 0) if has_history
     ]
     if not stretches:
         return None
@@ -86,9 +84,7 @@ def _matters(process: Process, step: Step) -> bool:
     """A reshape of a fixed input, made before the loop, holds nothing and goes stale with nothing."""
     graph = similar_graph(process, step)
     behind = (
-        mask_of(graph.nodes[child].leaf for node in graph.nodes if node.old for child in node.inputs)
-        if graph
-        else 0
+        mask_of(graph.nodes[child].leaf for node in graph.nodes if node.old for child in node.inputs) if graph else 0
     )
     return bool(step.old_bytes or behind & process.ask(Training).learning)
 
@@ -120,11 +116,7 @@ def _finding(process: Process, stretch: list[Step], crash: Crash | None) -> Find
         fix = f"compute {name} inside the loop or, if nothing should learn through it, under no_grad."
     if not stack:
         fix = f"detach what is carried over. {how_to_trace(process, first.index - 1, first.index)}"
-    label = (
-        "this result carries its history into later steps"
-        if stack
-        else "this reaches an earlier step's graph"
-    )
+    label = "this result carries its history into later steps" if stack else "this reaches an earlier step's graph"
     finding = Finding(message, location, label, fix, related, shown.index, stack=stack, crash=crash)
     finding.subjects = {"history", ("crash", crash and crash.step)} | lines_of(old_ops(process, shown))
     return finding

@@ -30,7 +30,9 @@ from graphlens.rules.phrases import how_to_trace
 from graphlens.trace.records import Graph, NonFinite, OpFlag, Step, StepFlag
 
 SEVERITY = Severity.ERROR
-FIX = "keep its input away from where it, or its derivative, is undefined: add an epsilon, clamp, or mask before the op."
+FIX = (
+    "keep its input away from where it, or its derivative, is undefined: add an epsilon, clamp, or mask before the op."
+)
 
 
 def check(process: Process) -> Iterator[Finding]:
@@ -101,21 +103,12 @@ def _unobserved(process: Process, step: Step, leaves: LeafMask, message: str) ->
         if node.stack in singular and reach and not reach & ~leaves:
             suspects[process.places.of(node.stack)] = node
     related = [
-        Related(location, f"{forward_name(node)} can yield one")
-        for location, node in list(suspects.items())[:4]
+        Related(location, f"{forward_name(node)} can yield one") for location, node in list(suspects.items())[:4]
     ]
     fix = FIX if step.index in process.passes else how_to_trace(process, step.index, step.index + 1)
     if len(suspects) == 1:
         ((location, node),) = suspects.items()
         return Finding(
-            message,
-            location,
-            f"{forward_name(node)} is the likely source",
-            fix,
-            [],
-            step.index,
-            stack=node.stack,
+            message, location, f"{forward_name(node)} is the likely source", fix, [], step.index, stack=node.stack
         )
-    return Finding(
-        message, process.places.of(step.stack), f"it arose in step {step.index}", fix, related, step.index
-    )
+    return Finding(message, process.places.of(step.stack), f"it arose in step {step.index}", fix, related, step.index)

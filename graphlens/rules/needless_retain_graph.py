@@ -37,9 +37,7 @@ def check(process: Process) -> Iterator[Finding]:
     for stack, steps in process.series.items():
         retaining = [step for step in steps if step.flags & RELEVANT == StepFlag.RETAINS and step.saved_bytes]
         needless = [step for step in retaining if step.index not in process.reused]
-        if len(needless) < FEWEST_TIMES + (not process.ended_normally) or not _is_users_choice(
-            process, stack
-        ):
+        if len(needless) < FEWEST_TIMES + (not process.ended_normally) or not _is_users_choice(process, stack):
             continue
         is_sometimes_needed = len(needless) < len(retaining)
         fates = process.ask(Training).fates
@@ -49,9 +47,7 @@ def check(process: Process) -> Iterator[Finding]:
             f"retain_graph=True keeps {words.size(needless[-1].saved_bytes)} that no later pass needs ({times})",
             process.places.of(stack),
             "the graph is kept here",
-            "pass it only while another pass is to come."
-            if is_sometimes_needed
-            else "remove retain_graph=True.",
+            "pass it only while another pass is to come." if is_sometimes_needed else "remove retain_graph=True.",
             step=needless[0].index,
             subjects={"history"} if needless[-1].old_nodes and not is_sometimes_needed else set(),
             is_minor=is_sometimes_needed and not (trains and needless[0].flags & StepFlag.ACCUMULATES),

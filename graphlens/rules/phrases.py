@@ -14,9 +14,7 @@ def fails_here(process: Process, crash: Crash) -> Related:
 
 
 def how_to_trace(process: Process, first: int, last: int) -> str:
-    return (
-        f"That step was not traced. To get the line, run again with `{process.trace_command(first, last)}`."
-    )
+    return f"That step was not traced. To get the line, run again with `{process.trace_command(first, last)}`."
 
 
 def around_cut(process: Process, cause: Cause) -> list[Related]:

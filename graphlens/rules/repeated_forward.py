@@ -41,37 +41,42 @@ def check(process: Process) -> Iterator[Finding]:
     calls = process.calls
     repeats = [each for each in process.all(Repeat) if each.call in calls and each.earlier in calls]
     callers = {call.parent for call in calls.values()}
-    # Inside a model, a single layer that runs twice in just the same way is too cheap to be worth a word.
-    notable = (
-        each for each in repeats if each.rewired or not calls[each.call].parent or each.call in callers
-    )
-    earlier = {each.call: calls[each.earlier] for each in notable}
-    if not earlier:
-        return
+
+    def is_notable(repeat: Repeat) -> bool:
+        """A single layer of a model that runs twice in just the same way is too cheap to be worth a word."""
+        return repeat.rewired or repeat.call in callers or "." not in process.modules[calls[repeat.call].module].name
+
+    earlier = {each.call: calls[each.earlier] for each in repeats if is_notable(each)}
     sites: dict[tuple[int, int], list[Call]] = defaultdict(list)
-    for call in calls.values():
+    for call in calls.values() if earlier else ():
         if call.id in earlier or not _follows_a_gap(process, call):
             sites[call.stack, call.module].append(call)
     for found in sites.values():
         if len(found) > 1 and all(call.id in earlier for call in found):
             second, first = found[0], earlier[found[0].id]
-            if (
-                second.parent not in earlier
-                and not _has_other_caller(calls, first, second)
-                and not _is_for_inputs(process, first, second)
-            ):
-                name = process.modules[second.module].name
-                yield Finding(
-                    f"{name} runs twice on the same values between two updates ({words.counted(len(found), 'traced time')})",
-                    process.places.of(second.stack),
-                    "the second time",
-                    "run it once, and detach the result where no gradient is wanted.",
-                    [Related(process.places.of(first.stack), "the first time")],
-                    stack=second.stack,
-                    subjects=lines_of(
-                        op for op in process.ops.values() if _is_inside(calls, op.call, (first.id, second.id))
-                    ),
-                )
+            is_outermost = second.parent not in earlier and not _has_other_caller(calls, first, second)
+            if is_outermost and not _is_for_inputs(process, first, second):
+                yield _finding(process, first, second, len(found))
+
+
+def _finding(process: Process, first: Call, second: Call, times: int) -> Finding:
+    places, name = process.places, process.modules[second.module].name
+    # If a helper makes both calls, the lines to edit are where their stacks part.
+    pairs = zip(places.user_frames(first.stack), places.user_frames(second.stack))
+    parting = next((pair for pair in pairs if pair[0] != pair[1]), None)
+    before, after = places.of(first.stack), places.of(second.stack)
+    if before == after and parting:
+        before, after = map(places.locate, parting)
+    inside = (op for op in process.ops.values() if _is_inside(process.calls, op.call, (first.id, second.id)))
+    return Finding(
+        f"{name} runs twice on the same values between two updates ({words.counted(times, 'traced time')})",
+        after,
+        "the second time",
+        "run it once, and detach the result where no gradient is wanted.",
+        [Related(before, "the first time")],
+        stack=second.stack,
+        subjects=lines_of(inside),
+    )
 
 
 def _follows_a_gap(process: Process, call: Call) -> bool:

@@ -42,31 +42,23 @@ HIDDEN_BY = ("discarded-detach", "leaked-history", "detached-branch", "dead-loss
 def check(process: Process) -> Iterator[Finding]:
     pile = traced_pile(process)
     excess, peak = largest_excess(process)
-    if (
-        excess < SMALLEST_PILE + 2 * len(process.series) and not pile
-    ):  # each series may keep its last loss or two
+    if excess < SMALLEST_PILE + 2 * len(process.series) and not pile:  # each series may keep its last loss or two
         return
     piled = {op.stack for op in pile.ops} if pile else set()
-    holders = {
-        holder.path: holder for holder in process.all(Holder) if _holds(process, holder, piled, excess)
-    }
+    holders = {holder.path: holder for holder in process.all(Holder) if _holds(process, holder, piled, excess)}
     for holder in holders.values():
         tip = next((process.ops[op] for op in holder.ops if op in process.ops), None)
         yield _finding(process, pile, excess, peak, holder, tip)
     if not holders:
         tips = pile.tips if pile else []
         stack = Counter(op.stack for op in reversed(tips)).most_common(1)[0][0] if tips else 0
-        yield _finding(
-            process, pile, excess, peak, None, next((op for op in tips if op.stack == stack), None)
-        )
+        yield _finding(process, pile, excess, peak, None, next((op for op in tips if op.stack == stack), None))
 
 
 def _holds(process: Process, holder: Holder, piled: set[int], excess: int) -> bool:
     stacks = {process.ops[op].stack for op in holder.ops if op in process.ops}
     return (
-        bool(stacks & piled)
-        if stacks and piled
-        else excess >= SMALLEST_PILE and len(holder.steps) >= SMALLEST_PILE - 1
+        bool(stacks & piled) if stacks and piled else excess >= SMALLEST_PILE and len(holder.steps) >= SMALLEST_PILE - 1
     )
 
 
@@ -91,17 +83,12 @@ def _finding(
     stack = (holder and holder.stack) or (tip.stack if tip else peak.stack if peak else 0)
     location = places.of(stack)
     related = (
-        [Related(places.of(tip.stack), "the tensor is made here")]
-        if tip and places.of(tip.stack) != location
-        else []
+        [Related(places.of(tip.stack), "the tensor is made here")] if tip and places.of(tip.stack) != location else []
     )
     if holder:
         label, fix = f"held by {holder.path}", _what_to_store(location.expression if location else "", tip)
     else:
-        label, fix = (
-            "no variable leads to these graphs, so a cycle or a hook holds them",
-            _break_the_cycle(tip),
-        )
+        label, fix = ("no variable leads to these graphs, so a cycle or a hook holds them", _break_the_cycle(tip))
     finding = Finding(message, location, label, fix, related, stack=tip.stack if tip else 0)
     traced = [step for step in process.passes if process.step_at[step].alive]
     finding.step = max(traced, key=lambda step: process.step_at[step].alive, default=0)
@@ -132,11 +119,11 @@ def _what_to_store(statement: str, tip: Op | None) -> str:
 
 def _break_the_cycle(tip: Op | None) -> str:
     if tip and tip.flags & OpFlag.GRADIENT:
-        return "backward(create_graph=True) ties each leaf to its gradient: use torch.autograd.grad, or set .grad to None."
+        return (
+            "backward(create_graph=True) ties each leaf to its gradient: use torch.autograd.grad, or set .grad to None."
+        )
     if tip and tip.flags & OpFlag.FUNCTION:
         return "keep tensors with ctx.save_for_backward, not as attributes of ctx."
     if tip and tip.flags & OpFlag.WRITE:
-        return (
-            "write it out of place, or under no_grad: this node has saved the very tensor that it belongs to."
-        )
+        return "write it out of place, or under no_grad: this node has saved the very tensor that it belongs to."
     return "detach this result before it is kept, or compute it under no_grad."

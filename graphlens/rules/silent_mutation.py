@@ -35,15 +35,11 @@ HIDDEN_BY = ("leaked-history", "discarded-detach")
 
 def check(process: Process) -> Iterator[Finding]:
     places = process.places
-    mutations = [
-        each for each in process.all(Mutation) if each.saver in process.ops and each.step in process.step_at
-    ]
+    mutations = [each for each in process.all(Mutation) if each.saver in process.ops and each.step in process.step_at]
     for first in {each.stack: each for each in reversed(mutations)}.values():
         saver, step = process.ops[first.saver], process.step_at[first.step]
         what = process.leaf_name(first.leaf) if first.leaf else "a tensor"
-        times = words.counted(
-            len({each.step for each in mutations if each.stack == first.stack}), "traced step"
-        )
+        times = words.counted(len({each.step for each in mutations if each.stack == first.stack}), "traced step")
         if first.through_numpy:
             label, fix = (
                 "this shares its memory with numpy",

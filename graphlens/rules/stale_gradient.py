@@ -52,9 +52,7 @@ def _used_again(process: Process) -> Iterator[Finding]:
                 f"the gradients of {names} are not cleared between updates ({amount}, {len(stale)} of {len(uses)} traced updates)",
                 process.places.of(stack),
                 "this uses gradients that it has used before",
-                "call zero_grad() after each update."
-                if uses[0].applied
-                else "set .grad to None after each update.",
+                "call zero_grad() after each update." if uses[0].applied else "set .grad to None after each update.",
                 [Related(backward, "this adds to them")],
                 step,
             )
@@ -64,9 +62,7 @@ def _used_again(process: Process) -> Iterator[Finding]:
 def _cleared_too_soon(process: Process) -> Iterator[Finding]:
     training = process.ask(Training)
     for steps in process.series.values():
-        fates = [
-            step.index for step in steps if step.index in training.fates and step.flags & StepFlag.ACCUMULATES
-        ]
+        fates = [step.index for step in steps if step.index in training.fates and step.flags & StepFlag.ACCUMULATES]
         lost = {step: leaves for step in fates if (leaves := _lost(training, step))}
         since = [step for step in fates if lost and step >= min(lost)]
         if len(lost) >= max(FEWEST_TIMES, LEAST_SHARE * len(since)) and not _is_read_by_hooks(process):

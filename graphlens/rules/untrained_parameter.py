@@ -38,9 +38,7 @@ STEPS_WITHOUT_AN_UPDATE = 8
 def check(process: Process) -> Iterator[Finding]:
     training = process.ask(Training)
     graded = {
-        step: process.reached_by(process.step_at[step])
-        & ~mask_of(process.passes[step].empty)
-        & ~training.learning
+        step: process.reached_by(process.step_at[step]) & ~mask_of(process.passes[step].empty) & ~training.learning
         for step in training.fates
         if process.step_at[step].flags & (StepFlag.ACCUMULATES | StepFlag.FAILED) == StepFlag.ACCUMULATES
     }
@@ -84,18 +82,14 @@ def _excused(process: Process) -> LeafMask:
     given = mask_of(
         ops[op].leaf for call in process.calls.values() if not call.parent for op in call.inputs if op in ops
     )
-    written = mask_of(
-        op.leaf for op in ops.values() if op.flags & OpFlag.WRITE and not op.flags & OpFlag.GRADIENT
-    )
+    written = mask_of(op.leaf for op in ops.values() if op.flags & OpFlag.WRITE and not op.flags & OpFlag.GRADIENT)
     moved_unseen = mask_of(leaf for each in process.passes.values() for leaf in each.moved) & ~written
     return process.ask(Training).put_to_use | plain & (read | asked | given) | moved_unseen
 
 
 def _passed_through(process: Process, leaves: LeafMask, trained: LeafMask) -> LeafMask:
     flow = process.ask(Flow)
-    trains_a_model = any(
-        process.leaves[leaf].parameter and process.leaves[leaf].module for leaf in leaves_in(trained)
-    )
+    trains_a_model = any(process.leaves[leaf].parameter and process.leaves[leaf].module for leaf in leaves_in(trained))
     in_eval = {call.module for call in process.calls.values() if not call.training}
     in_eval -= {call.module for call in process.calls.values() if call.training}
     downstream = union(
@@ -126,9 +120,7 @@ def _left_out(process: Process, leaves: LeafMask, step: int, minor: bool) -> Fin
         caption="leaves these parameters out",
         is_minor=minor,
     )
-    finding.subjects = {("leaf", leaf) for leaf in leaves_in(leaves)} | {
-        ("optimizer", holder and holder.record.id)
-    }
+    finding.subjects = {("leaf", leaf) for leaf in leaves_in(leaves)} | {("optimizer", holder and holder.record.id)}
     return finding
 
 

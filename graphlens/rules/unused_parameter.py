@@ -84,26 +84,20 @@ def _idle_experts(process: Process, idle: LeafMask) -> LeafMask:
     return mask_of(leaf for leaf in leaves_in(idle) if family(leaf) in families)
 
 
-def _finding(
-    process: Process, holding: Holding, leaves: LeafMask, runs: bool, crash: Crash | None
-) -> Finding:
+def _finding(process: Process, holding: Holding, leaves: LeafMask, runs: bool, crash: Crash | None) -> Finding:
     names, amount = process.describe(leaves)
     steps = words.counted(len(process.steps), "step")
     if runs:
         message = f"{names} {verb(names, 'run')}, but the result does not go into the loss ({amount})"
     else:
-        message = (
-            f"{names} {verb(names, 'are')} in the optimizer, but no forward pass uses it ({amount}, {steps})"
-        )
+        message = f"{names} {verb(names, 'are')} in the optimizer, but no forward pass uses it ({amount}, {steps})"
     made = process.leaves[next(leaves_in(leaves))].stack
     related = [Related(process.places.of(made), "made here")]
     fix = f"use {names} in the forward pass, remove it, or freeze it with requires_grad_(False)."
     if crash:
         related.append(fails_here(process, crash))
         fix += " If only some steps use it, pass find_unused_parameters=True."
-    finding = Finding(
-        message, process.places.of(holding.record.stack), "the optimizer is built here", fix, related
-    )
+    finding = Finding(message, process.places.of(holding.record.stack), "the optimizer is built here", fix, related)
     finding.crash, finding.leaves, finding.is_minor = crash, leaves, runs and not crash
     finding.caption = "holds this, but no loss uses it"
     finding.subjects = {("optimizer", holding.record.id), *(("leaf", leaf) for leaf in leaves_in(leaves))}

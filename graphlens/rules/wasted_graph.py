@@ -36,6 +36,7 @@ SEVERITY = Severity.WARNING
 HIDDEN_BY = ("*",)
 FEWEST_TIMES = 2
 SHARE_OF_A_STEP = 0.5
+SCALAR_BYTES = 16
 NEGLIGIBLE_BYTES = 1000
 TORCH_PROBES = ("gradcheck.py", "_trace.py")
 
@@ -46,7 +47,7 @@ def check(process: Process) -> Iterator[Finding]:
         branch
         for branch in lifetimes.branches
         if not branch.attached
-        and saved_bytes(branch.ops)
+        and saved_bytes(branch.ops) > SCALAR_BYTES
         and all(lifetimes.is_abandoned(op) for op in branch.ops if op.nodes)
     ]
     if not wasted:
@@ -62,11 +63,14 @@ def check(process: Process) -> Iterator[Finding]:
         branch, stack = max(found, key=lambda pair: saved_bytes(pair[0].ops))
         size = saved_bytes(branch.ops)
         beside = f", beside {words.size(usual)} for a step" if usual else ""
+        times = words.counted(len(found), "traced time")
+        is_loss = not max(branch.ops, key=lambda op: op.id).shape
         yield Finding(
-            f"a graph that no backward uses saves {words.size(size)}{beside} (seen {words.counted(len(found), 'time')})",
+            f"a graph that no backward uses takes {words.size(size)}{beside} ({times})",
             location,
             "this builds it",
-            "run it under `with torch.no_grad():`.",
+            "run it under `with torch.no_grad():`."
+            + " If it is a loss that should train, its backward is missing." * is_loss,
             [Related(process.places.caller_of(stack), "called from here")],
             ops=sorted(branch.ops, key=lambda op: op.id),
             subjects=lines_of(op for each, _ in found[:8] + found[-8:] for op in each.ops),

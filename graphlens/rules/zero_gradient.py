@@ -47,21 +47,15 @@ def check(process: Process) -> Iterator[Finding]:
         flat[step] = flow.reached_from(roots) & fate.used & ~moving
     for use in training.uses:  # a hook may have put another gradient in
         if use.applied and use.applied.zero:
-            last_moved.append(
-                (max(use.steps, default=0), use.supplied & ~process.leaf_sets[use.applied.zero])
-            )
+            last_moved.append((max(use.steps, default=0), use.supplied & ~process.leaf_sets[use.applied.zero]))
         elif use.applied and use.applied.checked:
             last_moved.append((max(use.steps, default=0), process.leaf_sets[use.applied.checked]))
     for step in list(flat)[:-1] or flat:
-        leaves = (
-            flat[step] & ~union(mask for when, mask in last_moved if when >= step - 1) if flat[step] else 0
-        )
+        leaves = flat[step] & ~union(mask for when, mask in last_moved if when >= step - 1) if flat[step] else 0
         if leaves:
             op = _last_flat_op(flow, process.passes[step].roots, leaves)
             names, amount = process.describe(leaves & flow.gradient[op.id])
-            yield _finding(
-                process, op, step, f"{names} {verb(names, 'get')} a gradient that is always zero ({amount})"
-            )
+            yield _finding(process, op, step, f"{names} {verb(names, 'get')} a gradient that is always zero ({amount})")
             return
     yield from _flat_terms(process)
 

@@ -57,9 +57,7 @@ def read_launches(folder: Path) -> dict[str, Launch]:
     """By token."""
     paths = sorted(folder.glob(f"*{MANIFEST}"))
     try:
-        return {
-            p.name.removesuffix(MANIFEST): decode_versioned(p.read_bytes(), Launch, folder) for p in paths
-        }
+        return {p.name.removesuffix(MANIFEST): decode_versioned(p.read_bytes(), Launch, folder) for p in paths}
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{folder} is damaged: {error}") from None
 

@@ -196,7 +196,7 @@ class Crash(Record):
     """The op whose node could not unpack what it had saved."""
     saver_kind: str = ""
     write: int = 0
-    """The stack that changed the tensor in question."""
+    """The stack that changed the tensor in question, or that left gradients off."""
     leaf: int = 0
 
 

@@ -9,10 +9,8 @@ def consolidate(net):
     anchors = [p.detach().clone() for p in net.parameters()]
 
     def penalty():
-        return sum(
-            (p.data - a).square().sum()
-            for p, a in zip(net.parameters(), anchors)  # expect: dead-loss-term
-        )
+        pairs = zip(net.parameters(), anchors)
+        return sum((p.data - a).square().sum() for p, a in pairs)  # expect: dead-loss-term
 
     return penalty
 
