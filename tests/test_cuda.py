@@ -31,6 +31,10 @@ def test_rules_examples(record, rule):
         torch.set_default_tensor_type(torch.FloatTensor)
 
 
+def allocated():
+    return torch.cuda.memory_stats()["requested_bytes.all.current"]
+
+
 @pytest.mark.parametrize("autocast", [False, True])
 def test_saved_bytes_are_what_the_allocator_holds(autocast):
     model = nn.TransformerEncoder(nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True), 4).cuda()
@@ -41,12 +45,11 @@ def test_saved_bytes_are_what_the_allocator_holds(autocast):
 
     forward().backward()
     with graphlens.watch() as run:
-        before = torch.cuda.memory_allocated()
+        before = allocated()
         loss = forward()
-        held = torch.cuda.memory_allocated() - before
+        held = allocated() - before
         loss.backward()
-    print(run.steps[0].devices, held)
-    assert run.steps[0].devices["cuda:0"] == pytest.approx(held, rel=0.005)
+    assert run.steps[0].devices["cuda:0"] == pytest.approx(held, rel=0.001)
 
 
 def test_steady_steps_never_wait_for_the_device(record, monkeypatch):
@@ -55,11 +58,9 @@ def test_steady_steps_never_wait_for_the_device(record, monkeypatch):
         script(
             LOOP
             + """
-for _ in range(80):
-    step()
-torch.cuda.set_sync_debug_mode("error")
 try:
-    for _ in range(400):
+    for number in range(480):
+        torch.cuda.set_sync_debug_mode("error" if number >= 80 else "default")
         step()
 finally:
     torch.cuda.set_sync_debug_mode("default")

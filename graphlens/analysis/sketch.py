@@ -59,7 +59,8 @@ class Sketch:
         if step is None:
             return "No backward pass"
         size = qualified(words.size(step.saved_bytes), step.flags)
-        return f"Step {step.index}, {self.process.places.of(step.stack)}: {words.counted(step.nodes, 'node')}, {size} saved"
+        location = self.process.places.of(step.stack)
+        return f"Step {step.index}, {location}: {words.counted(step.nodes, 'node')}, {size} saved"
 
     def _new(self, item: Item, order: float, module: int = 0) -> int:
         if known := self.process.modules.get(module):

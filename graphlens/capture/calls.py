@@ -119,11 +119,9 @@ class Calls:
     def _compare(self, call: Call, result: Result) -> None:
         others = self.results.setdefault(call.module, {})
         for stack, earlier in list(others.items())[-MOST_COMPARISONS:]:
-            if (
-                stack != call.stack
-                and probes.are_equal(earlier.sample, result.sample)
-                and probes.magnitude(probes.extremes(result.sample))
-            ):
+            is_apart = stack != call.stack and earlier.call < call.id  # a later id would be a call inside this one
+            is_same = is_apart and probes.are_equal(earlier.sample, result.sample)
+            if is_same and probes.magnitude(probes.extremes(result.sample)):  # zeros are equal by chance
                 self.log.add(Repeat(call.id, earlier.call, earlier.wiring != result.wiring), ("repeat", call.stack))
                 self.schedule.look_longer()
                 break

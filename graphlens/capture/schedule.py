@@ -11,7 +11,7 @@ ITERATIONS = 3
 MOST_ITERATIONS = 64
 """For a warm-up, and for a window that waits for updates."""
 WARM_UP_WORK = 900
-"""In ops, nodes and looks at parameters, with 10 kB of saved tensors counted as one. Small programs are traced for longer."""
+"""In ops, nodes and looks at parameters, with 10 kB of saved tensors counted as one. So small programs get longer."""
 HEAVY_WORK = 60_000
 """In ops. A window that has done this much ends with its second iteration."""
 SAMPLE_PERIOD = 100

@@ -31,7 +31,7 @@ def show_memory(console: Console, process: Process, step: Step, graph: Graph | N
     else:
         say(
             console,
-            f"Only this step's totals were recorded. For the rest, run `{process.trace_command(step.index, step.index)}`.",
+            f"Only this step's totals were recorded. For more: `{process.trace_command(step.index, step.index)}`.",
         )
         console.print()
     _show_growth(console, process)

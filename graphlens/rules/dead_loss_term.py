@@ -92,7 +92,8 @@ def _judge(process: Process, backward: Backward, trained: LeafMask) -> Iterator[
 def _finding(process: Process, term: Op, cause: Cause, backward: Backward) -> Finding:
     flow = process.ask(Flow)
     names, amount = process.describe(flow.fed(term.id, backward.at) & process.ask(Training).fates[backward.step].used)
-    message = f"the loss term `{terms.name_of(process, term)}` sends no gradient to {names} ({amount}), which it was computed from"
+    name = terms.name_of(process, term)
+    message = f"the loss term `{name}` sends no gradient to {names} ({amount}), which it was computed from"
     related = around_cut(process, cause)
     added = next((user for user in flow.users[term.id] if user.nodes), term)
     related.append(Related(process.places.of(added.stack), "added to the loss as a constant"))

@@ -134,7 +134,8 @@ def _without_a_cut(process: Process, crash: Crash) -> Finding:
             fix = "make it require a gradient before the output is computed from it, or leave it out of the inputs."
     elif frozen := [op for op in process.ops.values() if op.name == "freeze" and op.id < backward.at]:
         stack, label = frozen[-1].stack, "frozen here"
-        message = f"the loss has no graph: {process.describe(mask_of(op.leaf for op in frozen))[0]} was frozen, and nothing else learns"
+        names, _ = process.describe(mask_of(op.leaf for op in frozen))
+        message = f"the loss has no graph: {names} was frozen, and nothing else learns"
         fix = "leave requires_grad on for what should learn."
     finding = Finding(message, places.of(stack), label, fix, [fails_here(process, crash)], crash.step)
     finding.crash, finding.stack = crash, stack

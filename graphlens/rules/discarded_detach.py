@@ -36,8 +36,9 @@ def check(process: Process) -> Iterator[Finding]:
     for location, count in Counter(process.places.of(op.stack) for op in dropped).items():
         ops = [op for op in dropped if process.places.of(op.stack) == location]
         name = (location.expression.partition(".detach()")[0] if location else "") or "x"
+        times = words.counted(count, "traced call")
         finding = Finding(
-            f"the result of detach() is thrown away, so `{name}` keeps its history ({words.counted(count, 'traced call')})",
+            f"the result of detach() is thrown away, so `{name}` keeps its history ({times})",
             location,
             "this changes nothing",
             f"keep the result, as in `{name} = {name}.detach()`.",

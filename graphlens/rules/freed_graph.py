@@ -35,8 +35,9 @@ def check(process: Process) -> Iterator[Finding]:
         freeing = next((each for each in reversed(earlier) if not each.flags & StepFlag.RETAINS), None)
         shared = process.places.of(carrier(process, step)) if step else None
         name = f"`{shared.target}`" if shared and shared.target else "the shared tensor"
+        culprit = f"step {freeing.index}" if freeing else "an earlier pass"
         finding = Finding(
-            f"step {crash.step} needs saved tensors that {f'step {freeing.index}' if freeing else 'an earlier pass'} has freed",
+            f"step {crash.step} needs saved tensors that {culprit} has freed",
             process.places.of(freeing.stack if freeing else crash.stack),
             "this frees the graph" if freeing else "this needs the freed graph",
             f"call backward once on the sum of the losses, or pass retain_graph=True here. "

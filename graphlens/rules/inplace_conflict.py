@@ -69,7 +69,8 @@ def _changed_after_saving(process: Process, crash: Crash) -> Finding:
 def _refused(process: Process, crash: Crash) -> Finding:
     stack = crash.write if crash.kind == CrashKind.STALE_VIEW and crash.write else crash.stack
     if "leaf" in crash.message:
-        message = f"torch refuses an in-place write to {process.leaf_name(crash.leaf) if crash.leaf else 'a leaf'}, which requires a gradient"
+        name = process.leaf_name(crash.leaf) if crash.leaf else "a leaf"
+        message = f"torch refuses an in-place write to {name}, which requires a gradient"
         fix = "for an update, write under `with torch.no_grad():`. Otherwise, write to a clone."
     else:
         message = "torch refuses an in-place change to this view"

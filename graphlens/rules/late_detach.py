@@ -40,7 +40,8 @@ def check(process: Process) -> Iterator[Finding]:
         if crash:
             message = "detach_() comes after an op has saved the tensor, so backward fails"
         else:
-            message = f"detach_() comes too late: gradient still flows to {process.describe(site.leaves)[0]}, and {words.size(site.held)} stay"
+            names, _ = process.describe(site.leaves)
+            message = f"detach_() comes too late: gradient still flows to {names}, and {words.size(site.held)} stay"
         yield Finding(
             message,
             site.location,

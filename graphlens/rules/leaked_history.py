@@ -103,7 +103,8 @@ def _finding(process: Process, stretch: list[Step], crash: Crash | None) -> Find
         message = f"step {last.index} runs into the graph of step {last.shared[-1]}, which is finished"
         related = [fails_here(process, crash)]
     else:
-        message = f"backward reaches {words.counted(last.old_nodes, 'node')} and {words.size(last.old_bytes)} left from earlier iterations"
+        amount = f"{words.counted(last.old_nodes, 'node')} and {words.size(last.old_bytes)}"
+        message = f"backward reaches {amount} left from earlier iterations"
         growth = (last.old_nodes - first.old_nodes) / max(len(stretch) - 1, 1)
         message += f" ({f'+{growth:.0f} nodes a step, ' * (growth >= 0.5)}{words.step_range(first.index, last.index)})"
         related = [Related(process.places.of(last.stack), "backward reaches them from here")]

@@ -46,10 +46,11 @@ def _used_again(process: Process) -> Iterator[Finding]:
             names, amount = process.describe(
                 union(use.stale for found in sites.values() for use in found if use.stack == stack)
             )
+            times = f"{len(stale)} of {len(uses)} traced updates"
             step = max(stale[0].steps, default=0)
             backward = process.places.of(process.step_at[step].stack if step else 0)
             yield Finding(
-                f"the gradients of {names} are not cleared between updates ({amount}, {len(stale)} of {len(uses)} traced updates)",
+                f"the gradients of {names} are not cleared between updates ({amount}, {times})",
                 process.places.of(stack),
                 "this uses gradients that it has used before",
                 "call zero_grad() after each update." if uses[0].applied else "set .grad to None after each update.",
@@ -66,10 +67,11 @@ def _cleared_too_soon(process: Process) -> Iterator[Finding]:
         lost = {step: leaves for step in fates if (leaves := _lost(training, step))}
         since = [step for step in fates if lost and step >= min(lost)]
         if len(lost) >= max(FEWEST_TIMES, LEAST_SHARE * len(since)) and not _is_read_by_hooks(process):
+            times = f"{len(lost)} of {len(since)} traced steps"
             step, leaves = next(iter(lost.items()))
             names, amount = process.describe(leaves)
             yield Finding(
-                f"the gradients of {names} are cleared before any update uses them ({amount}, {len(lost)} of {len(since)} traced steps)",
+                f"the gradients of {names} are cleared before any update uses them ({amount}, {times})",
                 process.places.of(training.fates[step].cleared_at),
                 "cleared here",
                 "clear them only after the update, or before the first backward pass that is meant for it.",

@@ -46,8 +46,9 @@ def check(process: Process) -> Iterator[Finding]:
         holding = process.ask(Training).optimizers.get(optimizer)
         if leaves and holding:
             names, amount = process.describe(leaves)
+            times = f"{max(stalled.values())} traced updates"
             yield Finding(
-                f"{names} {verb(names, 'have')} a gradient, but the update rounds away ({amount}, {max(stalled.values())} traced updates)",
+                f"{names} {verb(names, 'have')} a gradient, but the update rounds away ({amount}, {times})",
                 process.places.of(updates[0].stack),
                 "this leaves them unchanged",
                 "keep the weights in float32 and use autocast, or raise the learning rate.",

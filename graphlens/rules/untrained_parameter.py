@@ -142,6 +142,7 @@ def _never_stepped(process: Process, leaves: LeafMask) -> Finding:
     holder = process.ask(Training).holder_of(leaves)
     location = process.places.of(holder.record.stack if holder else 0)
     names, amount = process.describe(leaves)
-    message = f"{names} {verb(names, 'get')} gradients, but the optimizer never steps ({amount}, {words.counted(len(process.steps), 'step')})"
+    steps = words.counted(len(process.steps), "step")
+    message = f"{names} {verb(names, 'get')} gradients, but the optimizer never steps ({amount}, {steps})"
     name = location.target if location and location.target else "optimizer"
     return Finding(message, location, "built here", f"call {name}.step() after backward.", leaves=leaves)

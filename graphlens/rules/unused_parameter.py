@@ -7,6 +7,8 @@ It stays quiet for frozen parameters and for experts that idle while their sibli
 that runs, but whose result goes into no loss, is only a note.
 
 ```diff
+
+
  class Net(nn.Module):
      def __init__(self):
          super().__init__()

@@ -1,0 +1,15 @@
+import torch
+from torch import nn
+
+torch.manual_seed(0)
+model = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, 4))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+
+for _ in range(20):
+    batch = torch.randn(64, 8)
+    with torch.no_grad():
+        guesses = model(batch).argmax(1)
+    logits = model(batch)  # the fault
+    optimizer.zero_grad()
+    nn.functional.cross_entropy(logits, guesses).backward()
+    optimizer.step()
