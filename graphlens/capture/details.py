@@ -14,8 +14,8 @@ from graphlens.capture.walker import Walk
 from graphlens.trace.records import Gap, Graph, Node, Saved, Storage
 
 MOST_NODES = 250_000
-FIRST_CREDIT = 2000
-NODES_PER_CREDIT = 100
+FIRST_CREDIT = 1000
+NODES_PER_CREDIT = 400
 """Graphs of untraced steps are described only so far as that stays a small part of all walking."""
 MOST_REMEMBERED = 10_000
 

@@ -23,8 +23,8 @@ class Held(NamedTuple):
 
 class Slots(NamedTuple):
     names: tuple[str, ...]
-    simple: bool
-    """Each holds one tensor, which a plain getter reads."""
+    attributes: tuple[str, ...] | None
+    """Where the slots can be read directly, if that shows all that the node holds."""
 
 
 _slots: dict[type, Slots] = {}
@@ -35,13 +35,9 @@ def slots_of(node: Node) -> Slots:
     if kind not in _slots:
         prefix = internals.RAW_PREFIX
         names = [name for name in dir(kind) if name.startswith(prefix)]
-        irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
-        try:
-            irregular = irregular or any(isinstance(getattr(node, name), tuple) for name in names)
-        except RuntimeError:  # only lists of tensors raise once freed
-            irregular = True
-        simple = not irregular and (internals.EXPOSES_SAVED_DATA or not names)
-        _slots[kind] = Slots(tuple(name.removeprefix(prefix) for name in names), simple)
+        is_irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
+        simple = not is_irregular and (internals.EXPOSES_SAVED_DATA or not names)
+        _slots[kind] = Slots(tuple(name.removeprefix(prefix) for name in names), tuple(names) if simple else None)
     return _slots[kind]
 
 
@@ -71,7 +67,7 @@ def _is_numbers(items: Any) -> bool:
 
 def held_by(node: Node) -> Iterator[Held]:
     slots = slots_of(node)
-    if not slots.simple and type(node).__name__ in internals.HIDING_NODES:
+    if slots.attributes is None and type(node).__name__ in internals.HIDING_NODES:
         inner = internals.wrapped_node(node)
         yield from held_by(inner) if inner else [Held("?", None)]
     for slot in slots.names:
@@ -86,7 +82,7 @@ def held_by(node: Node) -> Iterator[Held]:
                 yield from (Held(slot, tensor, packed) for tensor in visible or [None])
             elif content is not None:
                 yield Held(slot, content)  # type: ignore[arg-type]
-    if not slots.simple and isinstance(node, CustomNode):
+    if slots.attributes is None and isinstance(node, CustomNode):
         for name, value in vars(node).items():
             yield from (Held(f"ctx.{name}", tensor) for tensor in tensors_in(value))
 

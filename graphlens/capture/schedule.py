@@ -74,8 +74,8 @@ class Schedule:
             length = max(self.iteration - self.opened, 1)
             period = (
                 LONGEST_PERIOD
-                if self.work > MUCH_WORK * length
-                else max(SAMPLE_PERIOD, min(self.iteration // 16, LONGEST_PERIOD))
+                if self.ops + self.work > MUCH_WORK * length
+                else max(SAMPLE_PERIOD, min(self.iteration // 10, LONGEST_PERIOD))
             )
             self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
             self.on_change()

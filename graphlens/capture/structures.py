@@ -1,6 +1,8 @@
 """What is worked out once for each graph structure, and reused at every step that has it."""
 
 from dataclasses import dataclass
+from itertools import accumulate, compress, count
+from operator import not_
 
 from graphlens.capture.internals import AccumulateGrad
 from graphlens.capture.totals import SavedReader
@@ -24,7 +26,7 @@ class Structures:
         self.ids: dict[int, int] = {}
         self.cache: dict[int, Structure] = {}
         self.cached_nodes = 0
-        self.edge_kinds: set[tuple[type, type | None]] = set()
+        self.edge_kinds: set[tuple[type | None, type | None]] = set()
 
     def of(self, graph: Walk) -> tuple[Structure, bool]:
         """Also tells whether the graph has a kind of node or edge that no earlier one had."""
@@ -42,17 +44,11 @@ class Structures:
         return structure, len(self.edge_kinds) > known
 
     def _study(self, graph: Walk, number: int) -> Structure:
-        kinds = list(map(type, graph.nodes))
-        accumulators, sources = [], []
-        position, is_source, note = 0, True, self.edge_kinds.add
-        for edge in graph.edges:
-            if edge >= 0:
-                note((kinds[position], kinds[edge]))
-                is_source = is_source and kinds[edge] is AccumulateGrad
-                continue
-            if kinds[position] is AccumulateGrad:
-                accumulators.append(position)
-            elif is_source:
-                sources.append(position)
-            position, is_source = position + 1, True
-        return Structure(number, SavedReader(graph.nodes), accumulators, sources)
+        """This runs at every step of a model whose graph keeps changing, so its loops are left to C."""
+        kinds: list[type | None] = [*map(type, graph.nodes), None]  # the end of a node's edges, -1, picks the None
+        owners = list(accumulate(map((-1).__eq__, graph.edges)))
+        self.edge_kinds.update(zip(map(kinds.__getitem__, owners), map(kinds.__getitem__, graph.edges)))
+        is_op = [kind is not AccumulateGrad and kind is not None for kind in kinds]
+        with_ops_for_inputs = compress(owners, map(is_op.__getitem__, graph.edges))
+        sources = sorted(set(compress(count(), is_op)).difference(with_ops_for_inputs))
+        return Structure(number, SavedReader(graph.nodes), list(compress(count(), map(not_, is_op[:-1]))), sources)

@@ -1,12 +1,15 @@
 """Adds up a graph's saved bytes, fast enough to do at every step."""
 
 from collections.abc import Container
+from itertools import compress, count
 from typing import Any
 
 from torch import Tensor, UntypedStorage
 
-from graphlens.capture.internals import RAW_PREFIX, Node, untyped_storage, view_base
+from graphlens.capture.internals import Node, untyped_storage, view_base
 from graphlens.capture.saved import PLAIN, held_by, is_parameter_storage, slots_of, storages_of
+
+READINGS_BEFORE_SHORTENING = 3
 
 Storages = dict[UntypedStorage, Any]
 """Each with one of the tensors that use it."""
@@ -20,19 +23,15 @@ class SavedReader:
     """For all the graphs of one structure."""
 
     def __init__(self, nodes: list[Node]) -> None:
-        self.slots: Slots = []
-        self.others: list[int] = []
-        kinds = dict(zip(map(type, nodes), nodes))
-        names = {
-            kind: [RAW_PREFIX + name for name in slots.names] if (slots := slots_of(node)).simple else None
-            for kind, node in kinds.items()
-        }
-        for position, found in enumerate(map(names.__getitem__, map(type, nodes))):
-            if found:
-                for name in found:
-                    self.slots.append((position, name))
-            elif found is None:
-                self.others.append(position)
+        kinds = list(map(type, nodes))
+        names = {kind: slots_of(node).attributes for kind, node in dict(zip(kinds, nodes)).items()}
+        found = list(map(names.__getitem__, kinds))
+        self.slots: Slots = [
+            (position, name) for position in compress(count(), found) for name in found[position] or ()
+        ]
+        self.others = (
+            [position for position, each in enumerate(found) if each is None] if None in names.values() else []
+        )
         self.distinct = self.slots
         self.readings = 0
 
@@ -42,7 +41,7 @@ class SavedReader:
         """`parameters` has the ids of parameters' storages. In a fresh graph, no earlier pass has freed anything."""
         self.readings += is_fresh
         storages = _plain_storages(nodes, self.distinct if is_fresh else self.slots)
-        if self.readings == 2 and is_fresh and storages:
+        if self.readings == READINGS_BEFORE_SHORTENING and is_fresh and storages:
             self.distinct = self._without_repeats(nodes)
         others = range(len(nodes)) if storages is None else self.others
         storages, hidden = storages or {}, False
@@ -73,7 +72,7 @@ class SavedReader:
         """
         first_slots: dict[object, tuple[int, str]] = {}
         for position, name in self.slots:
-            tensor = getattr(nodes[position], name).data
+            tensor = getattr(getattr(nodes[position], name), "data", None)  # a list of tensors has none
             is_in_graph = tensor is not None and (tensor.requires_grad or "result" in name)
             first_slots.setdefault(untyped_storage(tensor) if is_in_graph else (position, name), (position, name))
         return list(first_slots.values())
@@ -85,10 +84,11 @@ def _plain_storages(nodes: list[Node], slots: Slots) -> Storages | None:
     try:
         for position, name in slots:
             slot = getattr(nodes[position], name)
-            if (tensor := slot.data) is not None:
-                if type(tensor) not in PLAIN or slot.unpack_hook:
-                    return None
-                storages[untyped_storage(tensor)] = tensor
-    except (RuntimeError, NotImplementedError):  # sparse, or wrapped by torch.func
+            for each in slot if type(slot) is tuple else (slot,):
+                if (tensor := each.data) is not None:
+                    if type(tensor) not in PLAIN or each.unpack_hook:
+                        return None
+                    storages[untyped_storage(tensor)] = tensor
+    except (RuntimeError, NotImplementedError):  # freed, sparse, or wrapped by torch.func
         return None
     return storages

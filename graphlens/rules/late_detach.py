@@ -9,9 +9,10 @@ It stays quiet once that graph's passes are over. The report's `detach_()` table
  cell = nn.Linear(32, 32)
  states = [torch.randn(16, 32)]
 
- for moment in range(12):
+-for _ in range(12):
 -    states.append(cell(states[-1] + 1).tanh())
 -states[-4].detach_()  # <-
++for moment in range(12):
 +    previous = states[-1].detach() if moment == 9 else states[-1]
 +    states.append(cell(previous + 1).tanh())
  states[-1].sum().backward()
