@@ -218,6 +218,18 @@ def test_pdb_and_coverage_still_work(launch, tmp_path):
     assert loud_in(stored_report(tmp_path)) == [("retained-graph", 7)]
 
 
+def test_peak_memory_is_the_same(launch, tmp_path):
+    source = script("""
+        import resource
+        model = nn.Sequential(*(layer for _ in range(4) for layer in (nn.Linear(64, 64), nn.GELU())))
+        for _ in range(4):
+            model(torch.ones(200_000, 64)).square().mean().backward()
+        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    """)
+    observed, plain = launch(source).stdout, call(sys.executable, "train.py", cwd=tmp_path).stdout
+    assert int(observed) == pytest.approx(int(plain), rel=0.03)  # one activation more would be 7%
+
+
 def test_compiled_region_is_one_node_and_eager_looks_inside(launch, tmp_path):
     source = script("""
         model = torch.compile(nn.Sequential(nn.Linear(4, 8), nn.Tanh()), backend="aot_eager", fullgraph=True)

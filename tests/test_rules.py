@@ -124,6 +124,29 @@ def test_a_helper_that_is_called_twice_is_blamed_at_its_second_call(record):
     ).assert_finds("repeated-forward")
 
 
+def test_a_compiled_optimizer_is_not_missed(record):
+    record(
+        script("""
+        model = nn.Linear(2, 1)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        update = torch.compile(lambda: opt.step(), backend="eager")
+        for _ in range(10):
+            opt.zero_grad(); model(torch.ones(2)).sum().backward(); update()
+    """)
+    ).assert_quiet()
+
+
+def test_an_optimizer_that_never_steps(record):
+    record(
+        script("""
+        model = nn.Linear(2, 1)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)  # <-
+        for _ in range(10):
+            opt.zero_grad(); model(torch.ones(2)).sum().backward()
+    """)
+    ).assert_finds("untrained-parameter")
+
+
 def test_all_layers_under_one_no_grad_block_are_one_finding(record):
     done = record(
         script("""

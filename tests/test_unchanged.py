@@ -143,6 +143,24 @@ TRAPS = {
         with torch.autocast("cpu"):
             print(nn.Linear(2, 2)(x).float().sum().backward())
     """,
+    "lazy modules": """
+        model = nn.LazyLinear(3)
+        model(torch.ones(2, 5)).sum().backward()
+        print(model.weight.grad.shape)
+    """,
+    "the profiler lists no ops of ours": """
+        model = nn.Linear(2, 2)
+        opt = torch.optim.SGD(model.parameters(), lr=0.1)
+        with torch.profiler.profile() as profile:
+            model(torch.ones(3, 2)).exp().sum().backward()
+            opt.step()
+        print(sorted((event.key, event.count) for event in profile.key_averages()))
+    """,
+    "anomaly mode's stacks have no frames of ours": """
+        with torch.autograd.detect_anomaly():
+            stack = nn.Linear(2, 2)(torch.ones(2)).grad_fn.metadata["traceback_"]
+        print(stack[-4:])
+    """,
     "threads": """
         import threading
         def train():

@@ -4,6 +4,7 @@ import functools
 
 from graphlens.analysis.flow import Flow
 from graphlens.analysis.graphs import graph_of, stack_of_node
+from graphlens.analysis.lifetimes import Lifetimes
 from graphlens.analysis.process import Process
 from graphlens.analysis.training import Training
 from graphlens.trace.records import Op, OpFlag, Step
@@ -14,14 +15,22 @@ def previous_of_series(process: Process, step: Step) -> Step | None:
 
 
 def old_ops(process: Process, step: Step) -> list[Op]:
-    """The ops of a traced step's graph that ran before the last step that it shares nodes with."""
+    """The ops of a traced step's graph that an earlier step has walked."""
     backward = process.passes.get(step.index)
     previous = previous_of_series(process, step)
     earlier = process.passes.get(previous.index if previous and step.old_nodes else max(step.shared, default=0))
     if backward is None or earlier is None:
         return []
+    walks = process.ask(Lifetimes).walks
     behind = process.ask(Flow).behind(backward.roots)
-    return [op for op in behind if op.id < earlier.at and not op.flags & (OpFlag.LEAF | OpFlag.EARLIER)]
+    return [
+        op for op in behind if op.id < earlier.at and any(walk.step < step.index for walk in walks.get(_maker(op), ()))
+    ]
+
+
+def _maker(op: Op) -> int:
+    """One of several results has no nodes of its own."""
+    return op.args[0] if op.flags & OpFlag.LINK and op.args else op.id
 
 
 def carrier(process: Process, step: Step) -> int:

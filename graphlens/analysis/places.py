@@ -33,7 +33,7 @@ class Location:
     @property
     def target(self) -> str:
         """What the line assigns to, if anything."""
-        match = ASSIGNED.match(self.source[0]) if self.source else None
+        match = ASSIGNED.match(self.source[0]) if self.source and ";" not in self.source[0] else None
         return match[1] if match and "," not in match[1] else ""
 
 

@@ -54,7 +54,7 @@ class Reach:
 
     @property
     def is_interesting(self) -> bool:
-        return bool(self.rows) and (len(self.terms) > 1 or any(term.stopped for term in self.terms))
+        return any(len(cells) > 1 or any(cell.stopped_at for cell in cells) for cells in self.rows.values())
 
 
 def loss_terms(process: Process) -> list[Term]:

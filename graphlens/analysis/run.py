@@ -5,15 +5,15 @@ from functools import cached_property
 from pathlib import Path
 
 from graphlens.analysis import words
-from graphlens.analysis.process import Process
+from graphlens.analysis.process import Process, union
 from graphlens.errors import InputError
 from graphlens.trace.reader import StoredRun, read_run
-from graphlens.trace.records import Gap, Step, StepFlag
+from graphlens.trace.records import Compiled, Gap, Step, StepFlag
 
-OPAQUE_NODES = {
-    "CompiledFunctionBackward": "graphlens cannot see inside a compiled region; `run --eager` turns compilation off.",
-    "DifferentiableGraphBackward": "graphlens cannot see inside TorchScript.",
-}
+COMPILED = "graphlens cannot see inside a compiled region; `run --eager` turns compilation off."
+SCRIPTED = "graphlens cannot see inside TorchScript."
+HIDDEN = 'Some nodes hide what they saved (checkpoints, in-place ops on views), so sizes read "at least".'
+APPROXIMATE = "Long histories were counted from earlier steps' totals, so figures with ~ are approximate."
 
 
 class Run:
@@ -55,17 +55,15 @@ class Run:
             gaps.append(self._why_no_steps())
         for process in self.processes:
             gaps += [gap.text for gap in process.all(Gap)]
-            kinds = {node.kind.rpartition("::")[2] for graph in process.graphs.values() for node in graph.nodes[:5000]}
-            gaps += [text for kind, text in OPAQUE_NODES.items() if kind in kinds]
-            flags = {step.flags for step in process.steps}
-            if any(each & StepFlag.HIDES_TENSORS for each in flags):
-                gaps.append(
-                    'Some nodes hide what they saved (checkpoints, in-place ops on views), so sizes read "at least".'
-                )
-            if any(each & StepFlag.APPROXIMATE for each in flags):
-                gaps.append(
-                    "Long histories were counted from earlier steps' totals, so figures with ~ are approximate."
-                )
+            kinds = {node.kind for graph in process.graphs.values() for node in graph.nodes}
+            flags = union({step.flags for step in process.steps})
+            applying = {
+                COMPILED: process.all(Compiled),
+                SCRIPTED: any(kind.endswith("DifferentiableGraphBackward") for kind in kinds),
+                HIDDEN: flags & StepFlag.HIDES_TENSORS,
+                APPROXIMATE: flags & StepFlag.APPROXIMATE,
+            }
+            gaps += [text for text, applies in applying.items() if applies]
         return list(dict.fromkeys(gaps))
 
     def _why_no_steps(self) -> str:

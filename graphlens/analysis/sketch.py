@@ -7,7 +7,7 @@ from graphlens.analysis.cuts import causes
 from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
 from graphlens.analysis.flow import Cut, Flow
 from graphlens.analysis.graphs import forward_name, graph_of, inputs_first, op_name, similar_graph
-from graphlens.analysis.process import LeafMask, Process, leaves_in
+from graphlens.analysis.process import LeafMask, Process
 from graphlens.analysis.stretches import qualified
 from graphlens.trace.records import Graph, Node, Op, OpFlag, Step
 
@@ -208,8 +208,7 @@ class Sketch:
         if mark.leaves and not marked:
             marked = [index for index, leaves in self.leaves_of_item.items() if leaves & mark.leaves]
             if not marked:
-                names = tuple(map(self.process.leaf_name, leaves_in(mark.leaves)))
-                marked = [self._new(Item(self.process.describe(mark.leaves)[0], Role.DETACHED, parameters=names), 0)]
+                marked = [self._new(Item(self.process.describe(mark.leaves)[0], Role.DETACHED), 0)]
         if not marked:
             histories = [index for index, item in enumerate(items) if item.role is Role.HISTORY]
             marked = histories or [index for index, item in enumerate(items) if item.is_root][:1]

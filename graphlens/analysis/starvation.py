@@ -97,8 +97,11 @@ def never_graded(process: Process) -> LeafMask:
 
 
 def feeding_some_loss(process: Process) -> LeafMask:
-    flow = process.ask(Flow)
-    return union(flow.value[root] for each in process.passes.values() for root in each.roots)
+    """Before the first update, a leaf may only have given a copy of itself its values."""
+    flow, uses = process.ask(Flow), process.ask(Training).uses
+    first = uses[0].since_last if uses and len(uses[0].since_last) < len(process.passes) else []
+    passes = (each for step, each in process.passes.items() if step not in first)
+    return union(flow.value[root] for each in passes for root in each.roots)
 
 
 def dead_ends(process: Process) -> Iterator[tuple[int, Cut]]:

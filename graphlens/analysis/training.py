@@ -1,5 +1,6 @@
 """What becomes of gradients: which update uses which step's, and which are cleared or used twice."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -121,7 +122,8 @@ class Training:
         self._follow_returned(op, self._manual.get(op.id, own if flags & OpFlag.WRITE else 0))
         if op.id in self._manual:
             self.put_to_use |= sources | self._manual[op.id]
-            self._use(op.stack, self._manual[op.id], None)
+            if leaves := self._manual[op.id] & ~self.stepped:  # beside an optimizer, it is only a perturbation
+                self._use(op.stack, leaves, None)
         elif flags & OpFlag.WRITE and flags & OpFlag.GRADIENT:
             self.put_to_use |= sources & ~own if flags & OpFlag.CLEAR else 0
             self._consumed &= ~own
@@ -151,11 +153,8 @@ class Training:
     def _use(self, stack: int, held: LeafMask, applied: Applied | None) -> None:
         present = held & self.process.leaf_sets[applied.used] if applied else held
         steps = {}
-        for step in reversed(self._recent) if applied else ():
-            if applied and self.process.passes[step].at < applied.began:
-                break
-            fate = self.fates[step]  # a line search clears what it has used itself
-            fate.used, fate.cleared = fate.used | (fate.cleared & held), fate.cleared & ~held
+        if applied and applied.used != applied.zero:
+            self._credit_closure(applied.began, held)
         for step, fate in list(self._open.items()):
             if used := fate.waiting & present:
                 steps[step] = used
@@ -169,15 +168,24 @@ class Training:
         if applied is None and self._recent:
             self.manual_steps.append(self._recent[-1])
 
+    def _credit_closure(self, began: int, held: LeafMask) -> None:
+        """A line search calls its closure again and again, and clears what it has used itself."""
+        for step in itertools.takewhile(lambda step: self.process.passes[step].at >= began, reversed(self._recent)):
+            fate = self.fates[step]
+            fate.used, fate.cleared = fate.used | (fate.cleared & held), fate.cleared & ~held
+
+    @cached_property
+    def stepped(self) -> LeafMask:
+        """Leaves held by an optimizer that steps at some time."""
+        return union(each.leaves for each in self.optimizers.values() if each.updates)
+
     @cached_property
     def held(self) -> LeafMask:
         return union(each.leaves for each in self.optimizers.values())
 
     @cached_property
     def learning(self) -> LeafMask:
-        """Leaves that are updated by hand, or held by an optimizer that steps at some time."""
-        stepped = union(each.leaves for each in self.optimizers.values() if each.updates)
-        return stepped | union(leaves for _, leaves in self.flow.manual_updates)
+        return self.stepped | union(leaves for _, leaves in self.flow.manual_updates)
 
     @cached_property
     def never_supplied(self) -> LeafMask:

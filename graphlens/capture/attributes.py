@@ -9,9 +9,9 @@ from torch import Tensor
 from graphlens.capture import internals
 from graphlens.capture.crashes import Crashes
 from graphlens.capture.operations import Operations, edges_from
-from graphlens.capture.saved import storage_of, tensors_in
+from graphlens.capture.saved import shape_of, storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation, Observer
-from graphlens.capture.values import Value, shape_of
+from graphlens.capture.values import Value
 from graphlens.trace.records import OpFlag
 
 

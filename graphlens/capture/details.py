@@ -8,8 +8,7 @@ from torch import Tensor
 from graphlens.capture import internals
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.lifetimes import Tag
-from graphlens.capture.saved import Held, held_by, is_parameter_storage, storages_of
-from graphlens.capture.values import shape_of
+from graphlens.capture.saved import Held, held_by, is_parameter_storage, shape_of, storages_of
 from graphlens.capture.walker import Walk
 from graphlens.trace.records import Gap, Graph, Node, Saved, Storage
 

@@ -8,15 +8,27 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
-from torch import Tensor, nn
+import torch.fx.traceback
+from torch import nn
 from torch.optim import Optimizer
 
 from graphlens.capture import internals, ops
 from graphlens.capture.calls import CallWatch
 from graphlens.capture.mode import Mode, Seat, blind_to_our_mode
-from graphlens.capture.saved import storage_of, tensors_in
-from graphlens.capture.shims import Args, Kwargs, Observation, Observer, Patches, hide_our_frames, unseen
+from graphlens.capture.shims import (
+    Args,
+    Kwargs,
+    Observation,
+    Observer,
+    Patches,
+    Unbound,
+    hide_our_frames,
+    unseen,
+    without_our_frames,
+)
+from graphlens.capture.snapshots import Snapshots
 from graphlens.imports import ImportWatch
+from graphlens.trace.records import Compiled
 
 if TYPE_CHECKING:
     from graphlens.capture.recorder import Recorder
@@ -59,11 +71,11 @@ class Hooks:
         self.blind_checks: dict[object, Callable[..., bool]] = {}
         self.undo: list[Callable[[], object]] = []
         self.always, self.eager, self.tracing = Patches(), Patches(), Patches()
+        self.snapshots = Snapshots(self.tape, self.resettle)
         self.aliased = Patches()
         """While tracing is off and aliases of parameters are kept, which may be about to be used."""
-        self._wrap(self.aliased, nn.Module, "named_parameters", self._observe_use_of_parameters)
-        self._wrap(self.aliased, torch.no_grad, "__enter__", self._observe_use_of_parameters)
-        self.sites_using_parameters: set[int] = set()
+        self._wrap(self.aliased, nn.Module, "named_parameters", self.snapshots.observe_use_of_parameters)
+        self._wrap(self.aliased, torch.no_grad, "__enter__", self.snapshots.observe_use_of_parameters)
         self.call_watch = CallWatch(self.guard, recorder.calls)
         self.eager.add(nn.Module, internals.MODULE_CALL, self.call_watch)
         self.optimizer_hooks = self._optimizer_hooks()
@@ -77,10 +89,11 @@ class Hooks:
         engine = self._engine()
         for owner in internals.ENGINE_OWNERS:
             self.always.add(owner, internals.ENGINE, engine)
+        self.always.add(torch.fx.traceback, "format_stack", without_our_frames(torch.fx.traceback.format_stack))
         self._wrap(self.always, Optimizer, "add_param_group", self.recorder.updates.observe_new_group)
-        self._wrap(self.always, nn.Module, "state_dict", self._observe_state_dict)
-        self._wrap(self.always, nn.Module, "load_state_dict", self._observe_load)
-        self._wrap(self.always, torch.utils, "swap_tensors", self._observe_swap)
+        self._wrap(self.always, nn.Module, "state_dict", self.snapshots.observe_state_dict)
+        self._wrap(self.always, nn.Module, "load_state_dict", self.snapshots.observe_load)
+        self._wrap(self.always, torch.utils, "swap_tensors", self.snapshots.observe_swap)
         self._wrap(self.always, threading.Thread, internals.THREAD_BODY, self._observe_thread)
 
     def _patch_while_tracing(self) -> None:
@@ -114,7 +127,7 @@ class Hooks:
                 caller = sys._getframe(1)
                 if not self.call_watch.alert and (was_repeated := guard(steps.steady.repeat, caller, args)):
                     return original(*args, **kwargs)
-                return guard.observe(steps.observe(caller, args, kwargs), caller, original, args, kwargs)
+                return guard.observe(guard(steps.observe, caller, args, kwargs), caller, original, args, kwargs)
             except BaseException as error:
                 if was_repeated:
                     guard(steps.fail_repeated, error, args[0])
@@ -173,6 +186,10 @@ class Hooks:
         while self.undo:
             self.undo.pop()()
 
+    def resettle(self) -> None:
+        self.is_settled = False
+        self.sync()
+
     def sync(self, pause: bool = False) -> None:
         """Brings the patches, and this thread's mode stack, in line with the schedule."""
         if not (self.schedule.tracing or self.call_watch.alert) and self.is_settled:
@@ -185,7 +202,7 @@ class Hooks:
         for table, hook in zip(internals.OPTIMIZER_HOOKS, self.optimizer_hooks):
             if eager:
                 table[HOOK_KEY] = hook
-            elif table.get(HOOK_KEY) is hook:
+            elif table.get(HOOK_KEY) is hook and not self.recorder.failures:  # torch may be iterating over it
                 del table[HOOK_KEY]
         self.seated -= self.seat.taken
         self.seat.set(self.mode, eager and tracing and self.seat.allowed and not pause)
@@ -205,48 +222,10 @@ class Hooks:
 
     def count_compiled_call(self, change: int) -> None:
         self.compiled_calls += change
-        self.has_compiled, self.is_settled = True, False
-        self.sync()
-
-    def _observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        if len(args) > 1 or kwargs.get("destination") is not None:  # a child's part of it
-            return
-        state, _ = yield
-        stack, aliases = self.tape.stacks.of(caller), self.tape.aliases
-        for tensor in tensors_in(state):
-            if not tensor.requires_grad and (leaf := self.recorder.leaves.storages.get(storage_of(tensor))):
-                aliases.table.pop(tensor)
-                aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
-        self.schedule.trigger("state_dict", 1)
-        self.is_settled = False
-        self.sync()
-
-    def _observe_load(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        aliases = self.tape.aliases
-        if any(map(aliases.is_stale, filter(None, map(aliases.table.get, tensors_in((args[1:], kwargs)))))):
-            self.schedule.trigger("load_state_dict", 1)
-            self.sync()
-        yield from ()
-
-    def _observe_use_of_parameters(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        if (stack := self.tape.stacks.of(caller)) not in self.sites_using_parameters:
-            self.sites_using_parameters.add(stack)
-            self.schedule.trigger("use of parameters", 1)
-            self.sync()
-        yield from ()
-
-    def _observe_swap(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        """`swap_tensors` refuses tensors that have weak references."""
-        tensors: list[Tensor] = tensors_in((args, kwargs))
-        leaves, aliases = self.recorder.leaves.table, self.tape.aliases
-        known = [leaves.pop(tensor) for tensor in tensors]
-        for tensor in tensors:
-            for table in (self.tape.values.table, aliases.table, aliases.derived):
-                table.pop(tensor)
-        yield
-        for tensor, leaf in zip(tensors, known):
-            if leaf:
-                leaves.set(tensor, leaf)
+        if not self.has_compiled:
+            self.has_compiled = True
+            self.recorder.writer.add(Compiled())
+        self.resettle()
 
     def _observe_thread(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         self.seat.allowed = True
@@ -255,23 +234,3 @@ class Hooks:
         yield
         self.seat.allowed = False
         self.sync()
-
-
-class Unbound:
-    """Like the builtin that it replaces, it does not become a method when stored on a class."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self.__wrapped__ = function
-        self.__name__ = self.__qualname__ = function.__name__
-        self.__module__ = "torch"
-
-    @unseen
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return self.__wrapped__(*args, **kwargs)
-        except BaseException as error:
-            hide_our_frames(error)
-            raise
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return getattr, (torch._C._VariableFunctions, self.__name__)

@@ -266,11 +266,13 @@ def is_building_a_program() -> bool:
     return bool(C._len_torch_dispatch_stack() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
 
 
+is_profiling: Callable[[], bool] = C._autograd._profiler_enabled
+
+
 def is_unusual_context() -> bool:
-    """Inside a backward pass, a dispatch mode or a torch.func transform."""
-    return bool(
-        C._current_graph_task_id() != -1 or C._len_torch_dispatch_stack() or C._are_functorch_transforms_active()
-    )
+    """Inside a backward pass, a dispatch mode, a torch.func transform or the profiler."""
+    is_nested = C._current_graph_task_id() != -1 or C._are_functorch_transforms_active()
+    return bool(is_nested or C._len_torch_dispatch_stack() or is_profiling())
 
 
 def is_inside_compiler() -> bool:

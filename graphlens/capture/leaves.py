@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from torch import Tensor, nn
 
 from graphlens.capture import internals
-from graphlens.capture.saved import is_parameter, storages_of
+from graphlens.capture.saved import is_parameter, shape_of, storages_of
 from graphlens.capture.stacks import storable
 from graphlens.capture.tables import SideTable
 from graphlens.trace.records import Leaf, LeafSet, Module
@@ -61,8 +61,11 @@ class Leaves:
         leaf = self.table.get(tensor)
         if leaf is None:
             self.leaf_count += 1
-            shape = () if tensor.is_nested else tuple(map(int, tensor.shape))
+            shape = shape_of(tensor)
             leaf = self.table.set(tensor, KnownLeaf(Leaf(self.leaf_count, "", shape, is_parameter(tensor), 0, stack)))
+            self.writer.add(leaf.record)
+        elif leaf.record.shape == (0,) != shape_of(tensor):  # a lazy parameter has been filled in
+            leaf.record.shape = shape_of(tensor)
             self.writer.add(leaf.record)
         if user is not None and not leaf.record.name:
             leaf = self._as_attribute(tensor, leaf, user)

@@ -77,7 +77,12 @@ class NonFinites:
 
     def _first_nonfinite(self, loss: Tensor, step: int) -> int:
         """The step, this or an earlier one, whose loss has now been found not to be finite; or 0."""
-        if loss.numel() != 1 or loss.dtype not in probes.FLOATS or internals.is_transformed(loss):
+        if (
+            loss.numel() != 1
+            or loss.dtype not in probes.FLOATS
+            or internals.is_transformed(loss)
+            or internals.is_profiling()
+        ):
             return 0
         if loss.is_cpu and loss.layout is torch.strided and not loss.is_nested:
             return 0 if math.isfinite(internals.item(loss)) else step

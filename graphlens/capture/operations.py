@@ -11,10 +11,10 @@ from graphlens.capture.aliases import Aliases
 from graphlens.capture.internals import Node
 from graphlens.capture.numbers import Numbers, foreign_operand, is_array
 from graphlens.capture.ops import Kind
-from graphlens.capture.saved import storage_of, tensors_in
+from graphlens.capture.saved import shape_of, storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs
 from graphlens.capture.stacks import Stacks
-from graphlens.capture.values import Value, Values, shape_of
+from graphlens.capture.values import Value, Values
 from graphlens.capture.walker import nodes_since
 from graphlens.trace.records import Op, OpFlag
 

@@ -1,5 +1,6 @@
 """What graphlens knows about torch's operations, by name."""
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -142,6 +143,8 @@ def _is_whole(exponent: object) -> bool:
 
 
 def _has_zero_derivative(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor) -> bool:
+    if name == "layer_norm":
+        return len(args) > 1 and math.prod(args[1]) == 1
     if name in NORMALISING:
         dim = kwargs.get("dim", args[1] if len(args) > 1 else None)
         return isinstance(dim, int) and not result.is_nested and result.dim() > 0 and result.shape[dim] == 1

@@ -34,8 +34,8 @@ class Quietly:
 
 
 def readable(tensor: Tensor | None) -> Tensor | None:
-    """The dense tensor that holds the values, if looking at them is safe."""
-    if tensor is None or tensor.is_nested or internals.is_transformed(tensor):
+    """The dense tensor that holds the values, if looking at them is safe. A profiler would list our ops."""
+    if tensor is None or internals.is_profiling() or tensor.is_nested or internals.is_transformed(tensor):
         return None
     if type(tensor) not in PLAIN or tensor.layout is not torch.strided:
         tensor = next(iter(internals.dense_parts(tensor)), None)

@@ -101,6 +101,11 @@ def storage_of(tensor: Tensor) -> UntypedStorage | None:
         return next(iter(storages_of(tensor)), None)
 
 
+def shape_of(tensor: Tensor) -> tuple[int, ...]:
+    """Past any override: a lazy module's parameter refuses to tell."""
+    return () if tensor.is_nested else tuple(Tensor.size(tensor))
+
+
 def is_parameter(tensor: Tensor | None) -> bool:
     kind = type(tensor)
     return kind is Parameter or (kind is not Tensor and isinstance(tensor, Parameter))

@@ -1,6 +1,8 @@
 """Ways to stand between a program and torch without showing in its tracebacks or its warnings."""
 
 import functools
+import inspect
+import pkgutil
 import sys
 from collections.abc import Callable, Generator
 from types import CodeType, FrameType, FunctionType
@@ -34,7 +36,7 @@ def unseen(function: F) -> F:
 
 
 def is_ours(code: CodeType) -> bool:
-    return code.co_filename == SHIM_FILE or code.co_qualname == STAND_IN or code.co_filename.startswith(OWN_FOLDER)
+    return code.co_filename == SHIM_FILE or code.co_name == STAND_IN or code.co_filename.startswith(OWN_FOLDER)
 
 
 @unseen
@@ -46,13 +48,23 @@ def hide_our_frames(error: BaseException) -> None:
     set_eval_frame(prior)
 
 
+def without_our_frames(format_stack: Callable[[], list[str]]) -> Callable[[], list[str]]:
+    """For the stacks that anomaly mode prints."""
+
+    @unseen
+    def formatted() -> list[str]:
+        return [entry for entry in format_stack() if SHIM_FILE not in entry and f", in {STAND_IN}" not in entry]
+
+    return formatted
+
+
 _CALL: Final = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
 
 
 @functools.lru_cache(maxsize=4096)
 @unseen
 def _stand_in_code(file: str, line: int) -> CodeType:
-    return _CALL.replace(co_filename=file, co_firstlineno=line, co_qualname=STAND_IN)
+    return _CALL.replace(co_filename=file, co_firstlineno=line, co_name=STAND_IN)
 
 
 @unseen
@@ -122,12 +134,35 @@ class Guard:
                 if is_compiling() or not self.active:
                     return original(*args, **kwargs)
                 caller = sys._getframe().f_back or sys._getframe()
-                return self.observe(observer(caller, args, kwargs), caller, original, args, kwargs)
+                return self.observe(self(observer, caller, args, kwargs), caller, original, args, kwargs)
             except BaseException as error:
                 hide_our_frames(error)
                 raise
 
         return shim
+
+
+class Unbound:
+    """Like the builtin that it replaces, it does not become a method when stored on a class."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.__wrapped__ = function
+        self.__name__ = self.__qualname__ = function.__name__
+        self.__module__ = "torch"
+
+    @unseen
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self.__wrapped__(*args, **kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
+
+    def __repr__(self) -> str:
+        return repr(inspect.unwrap(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (f"torch:{self.__name__}",)
 
 
 class Patches:

@@ -58,6 +58,10 @@ def nodes_in(scope: ast.AST) -> Iterator[ast.AST]:
             yield from nodes_in(child)
 
 
+def _writes(method: str) -> bool:
+    return method.endswith("_") and not method.startswith("_")
+
+
 def stores(node: ast.AST) -> tuple[list[ast.expr], list[ast.expr]]:
     """The targets and the values of a statement or call that puts values somewhere."""
     match node:
@@ -67,7 +71,7 @@ def stores(node: ast.AST) -> tuple[list[ast.expr], list[ast.expr]]:
             return [node.target], [node.value]
         case ast.For() | ast.comprehension():
             return [node.target], [node.iter]
-        case ast.Call(func=ast.Attribute(value=target, attr=method)) if method in ADDING_METHODS:
+        case ast.Call(func=ast.Attribute(value=target, attr=method)) if method in ADDING_METHODS or _writes(method):
             return [target], [*node.args, *(keyword.value for keyword in node.keywords)]
     return [], []
 

@@ -7,8 +7,9 @@ from torch import Tensor
 from graphlens.capture import internals, probes
 from graphlens.capture.lifetimes import Tag
 from graphlens.capture.memory import Saver
+from graphlens.capture.saved import shape_of
 from graphlens.capture.tape import Tape
-from graphlens.capture.values import Value, shape_of
+from graphlens.capture.values import Value
 from graphlens.capture.walker import Walk, leading_to
 from graphlens.trace.records import Backward, Mutation, OpFlag, Step, StepFlag
 

@@ -12,7 +12,7 @@ from graphlens.capture.leaves import KnownLeaf, Leaves
 from graphlens.capture.lifetimes import Lifetimes, Tag
 from graphlens.capture.log import Log
 from graphlens.capture.memory import Memories
-from graphlens.capture.saved import held_by, is_parameter_storage, storage_of
+from graphlens.capture.saved import held_by, is_parameter_storage, shape_of, storage_of
 from graphlens.capture.tables import SideTable
 from graphlens.trace.records import Op, OpFlag
 
@@ -41,10 +41,6 @@ class Context(threading.local):
     switch = 0
     function_inputs: list[Tensor] | None = None
     """Inside a custom Function's forward: the tracked tensors that it has used."""
-
-
-def shape_of(tensor: Tensor) -> tuple[int, ...]:
-    return () if tensor.is_nested else tuple(tensor.shape)
 
 
 class Values:

@@ -9,9 +9,9 @@ from graphlens.capture.crashes import Crashes
 from graphlens.capture.numbers import foreign_operand
 from graphlens.capture.operations import Operations, edges_from, new_nodes
 from graphlens.capture.ops import Kind
-from graphlens.capture.saved import storage_of, tensors_in
+from graphlens.capture.saved import shape_of, storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation
-from graphlens.capture.values import Value, shape_of
+from graphlens.capture.values import Value
 from graphlens.trace.records import Op, OpFlag
 
 

@@ -21,9 +21,9 @@ def make_console(file: IO[str]) -> Console:
     return console
 
 
-def as_plain_text(write: Callable[[Console], None]) -> str:
+def as_plain_text(write: Callable[[Console], None], width: int = PIPED_WIDTH) -> str:
     buffer = io.StringIO()
-    write(Console(file=buffer, width=PIPED_WIDTH, color_system=None, force_jupyter=False))
+    write(Console(file=buffer, width=width, color_system=None, force_jupyter=False))
     return buffer.getvalue()
 
 

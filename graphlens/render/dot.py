@@ -72,8 +72,7 @@ def _fill(graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, 
         graph.node(f"n{index}", **looks.item_look(item, box.path, largest, notes.get(index, [])))
         if item.parameters:
             graph.node(f"p{index}", **looks.parameters_look(item))
-            with graph.subgraph(graph_attr={"rank": "same"}) as beside:
-                beside.edge(f"p{index}", f"n{index}", **parameter_edge(item))
+            graph.edge(f"p{index}", f"n{index}", **parameter_edge(item))
     for inner in box.boxes.values():
         with graph.subgraph(name=f"cluster_{_first_item(inner)}_{len(inner.path)}") as cluster:
             cluster.attr(label=box_label(inner.path, box.path), **looks.CLUSTER)

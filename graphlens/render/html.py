@@ -19,6 +19,7 @@ from graphlens.render.terminal import show_overview
 from graphlens.rules.finding import Finding
 from graphlens.trace.records import Step
 
+OVERVIEW_WIDTH = 72
 MOST_VIEWS = 24
 MOST_NODES_IN_VIEWS = 300_000
 MOST_ITEMS = 500
@@ -43,7 +44,7 @@ def page(run: Run, findings: list[Finding]) -> str:
 
 def _content(run: Run, findings: list[Finding]) -> Json:
     content: Json = {
-        "overview": as_plain_text(lambda console: show_overview(console, run, findings)),
+        "overview": as_plain_text(lambda console: show_overview(console, run, findings), OVERVIEW_WIDTH),
         "findings": [_finding(each) for each in findings],
         "defaults": {"graph": looks.GRAPH, "node": looks.NODE, "edge": looks.EDGE, "cluster": looks.CLUSTER},
         "views": [],

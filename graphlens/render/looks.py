@@ -12,7 +12,7 @@ from graphlens.render.safe import printable
 Attributes = dict[str, str]
 
 INK, MUTED, RED, AMBER, GREEN, PURPLE = "#1f2933", "#616e7c", "#c62828", "#a15c00", "#1b7a3d", "#6a3fb5"
-FONT = "Helvetica,Arial,DejaVu Sans,sans-serif"
+FONT = "Helvetica"
 BLUES = ("#ffffff", "#e8f1fb", "#cfe3f7", "#b0d0f0", "#8cbbe8")
 TIMES = "\N{MULTIPLICATION SIGN}"
 LONGEST_NAME = 44
@@ -39,6 +39,7 @@ NODE: Attributes = {
 }
 EDGE: Attributes = {"color": "#52606d", "arrowsize": "0.6", "fontname": FONT, "fontsize": "10", "tooltip": " "}
 CLUSTER: Attributes = {
+    "fontname": FONT,
     "style": "rounded",
     "color": "#b8c2cc",
     "fontsize": "10",
@@ -130,6 +131,8 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
         }
     if item.is_root:
         look["peripheries"] = "2"
+    if notes and item.role is Role.LIVE:
+        look["fillcolor"] = "white"  # or the note would be hard to read
     if item.marks:
         look |= {"color": RED if not notes or any(note.is_error for note in notes) else AMBER, "penwidth": "2.5"}
     return look
@@ -159,7 +162,7 @@ def parameters_look(item: Item) -> Attributes:
     return {
         "label": label,
         "shape": "plaintext",
-        "style": "",
+        "style": "solid",
         "margin": "0.02,0.02",
         "height": "0.15",
         "tooltip": escaped(", ".join(item.parameters[:8])),

@@ -23,7 +23,7 @@ never read again.
 
 from collections.abc import Iterator
 
-from graphlens.analysis.process import Process
+from graphlens.analysis.process import Process, mask_of
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.trace.records import StaleAlias
 
@@ -55,4 +55,6 @@ def check(process: Process) -> Iterator[Finding]:
                 Related(places.of(alias.used), "used as if it still had the old values"),
             ],
             stack=alias.taken,
+            leaves=mask_of([alias.leaf]),
+            caption="keeps an alias of these, not a copy" * bool(alias.leaf),
         )

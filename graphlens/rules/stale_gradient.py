@@ -56,6 +56,8 @@ def _used_again(process: Process) -> Iterator[Finding]:
                 "call zero_grad() after each update." if uses[0].applied else "set .grad to None after each update.",
                 [Related(backward, "this adds to them")],
                 step,
+                leaves=stale[0].stale,
+                caption="uses old gradients of these again",
             )
             return
 
@@ -77,6 +79,8 @@ def _cleared_too_soon(process: Process) -> Iterator[Finding]:
                 "clear them only after the update, or before the first backward pass that is meant for it.",
                 [Related(process.places.of(steps[0].stack), "computed here")],
                 step,
+                leaves=leaves,
+                caption="clears the gradients of these too soon",
             )
 
 

@@ -28,7 +28,7 @@ from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, un
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import verb
-from graphlens.trace.records import OpFlag, StepFlag
+from graphlens.trace.records import Compiled, OpFlag, StepFlag
 
 SEVERITY = Severity.ERROR
 HIDDEN_BY = ("detached-branch",)
@@ -46,7 +46,8 @@ def check(process: Process) -> Iterator[Finding]:
         return
     excused = _excused(process)
     idle = union(graded.values()) & training.held & ~excused
-    if idle and process.ended_normally and len(process.steps) >= STEPS_WITHOUT_AN_UPDATE:
+    is_whole = process.ended_normally and not process.all(Compiled)  # a compiled optimizer steps unseen
+    if idle and is_whole and len(process.steps) >= STEPS_WITHOUT_AN_UPDATE:
         yield _never_stepped(process, idle)
     beside_training = {
         step: leaves & ~excused & ~training.held
@@ -82,7 +83,9 @@ def _excused(process: Process) -> LeafMask:
     given = mask_of(
         ops[op].leaf for call in process.calls.values() if not call.parent for op in call.inputs if op in ops
     )
-    written = mask_of(op.leaf for op in ops.values() if op.flags & OpFlag.WRITE and not op.flags & OpFlag.GRADIENT)
+    first_step = min(each.at for each in process.passes.values())
+    writes = (op for op in ops.values() if op.flags & OpFlag.WRITE and op.id > first_step)
+    written = mask_of(op.leaf for op in writes if not op.flags & OpFlag.GRADIENT)
     moved_unseen = mask_of(leaf for each in process.passes.values() for leaf in each.moved) & ~written
     return process.ask(Training).put_to_use | plain & (read | asked | given) | moved_unseen
 

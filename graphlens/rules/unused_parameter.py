@@ -34,14 +34,13 @@ import re
 from collections.abc import Iterator
 
 from graphlens.analysis import words
-from graphlens.analysis.flow import Flow
 from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, union
 from graphlens.analysis.starvation import feeding_some_loss, never_graded
 from graphlens.analysis.training import Holding, Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import fails_here, verb
 from graphlens.trace.crashes import CrashKind
-from graphlens.trace.records import Crash
+from graphlens.trace.records import Crash, OpFlag
 
 SEVERITY = Severity.WARNING
 HIDDEN_BY = ("untrained-parameter", "detached-branch")
@@ -56,8 +55,9 @@ def check(process: Process) -> Iterator[Finding]:
         idle = _missed_by_last_step(process, crash)
     if not idle:
         return
-    flow = process.ask(Flow)
-    running = union(flow.value[op.id] for op in process.ops.values() if op.call or op.nodes)
+    computing = (op for op in process.ops.values() if op.call or op.nodes)
+    used = filter(None, (process.ops.get(abs(arg)) for op in computing for arg in op.args))
+    running = mask_of(op.leaf for op in used if op.flags & OpFlag.LEAF)
     for holding in process.ask(Training).optimizers.values():
         for leaves, runs in ((idle & ~running, False), (idle & running, True)):
             if leaves & holding.leaves and holding.updates:

@@ -1,7 +1,7 @@
 """Parameters, or a term of the loss, are connected only through an op whose derivative is zero.
 
 `round`, `floor`, `ceil`, `trunc` and `sign` are flat wherever they have a derivative, and so is a softmax
-over one element. The graph is whole and `.grad` is not None, but it holds only zeros.
+or a layer norm over one element. The graph is whole and `.grad` is not None, but it holds only zeros.
 
 It stays quiet for gradients that are zero for another reason: LoRA's first step, a bias that cancels,
 clipping, or a term that is multiplied by zero.
@@ -85,7 +85,9 @@ def _last_flat_op(flow: Flow, roots: tuple[int, ...], leaves: LeafMask) -> Op:
 
 def _finding(process: Process, op: Op, step: int, message: str) -> Finding:
     name = op.name.strip("_")
-    if "soft" in name:
+    if name == "layer_norm":
+        label, fix = "a layer norm over one element is constant", "normalise over several features, or not at all."
+    elif "soft" in name:
         label, fix = (
             f"a {name} over one element is constant",
             f"take the {name} over all the candidates, and select afterwards.",

@@ -220,6 +220,10 @@ class Gap(Record):
     text: str
 
 
+class Compiled(Record):
+    """The process has called compiled code, in which nothing can be observed."""
+
+
 class End(Record):
     stopped: bool = False
     """Ended by `--steps`."""
@@ -370,6 +374,6 @@ class Window(Record):
 
 
 Definition = Site | Stack | Leaf | LeafSet | Module | Optimizer | Graph
-Event = Step | Update | Crash | NonFinite | Gap | End
+Event = Step | Update | Crash | NonFinite | Gap | Compiled | End
 TapeRecord = Op | Call | Repeat | Backward | Applied | Mutation | StaleAlias | Census | Holder | Window
 AnyRecord = Definition | Event | TapeRecord

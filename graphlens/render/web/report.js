@@ -87,8 +87,7 @@ function describe() {
     const name = `item${index}`;
     parent.nodes.push({ name, attributes: attributes(item.look, name) });
     if (item.parameters) {
-      const nodes = [{ name: `${name}p`, attributes: attributes(item.parameters[0]) }, { name }];
-      parent.subgraphs.push({ graphAttributes: { rank: "same" }, nodes });
+      parent.nodes.push({ name: `${name}p`, attributes: attributes(item.parameters[0]) });
       top.edges.push({ tail: `${name}p`, head: name, attributes: item.parameters[1] });
     }
     return name;

@@ -1,0 +1,56 @@
+"""Calls that take, restore or swap a model's tensors, and so matter even while tracing is off."""
+
+from collections.abc import Callable
+from types import FrameType
+
+from torch import Tensor
+
+from graphlens.capture.saved import storage_of, tensors_in
+from graphlens.capture.shims import Args, Kwargs, Observation
+from graphlens.capture.tape import Tape
+
+
+class Snapshots:
+    def __init__(self, tape: Tape, sync: Callable[[], None]) -> None:
+        self.tape, self.sync = tape, sync
+        self.schedule, self.leaves = tape.schedule, tape.values.leaves
+        self.sites: set[int] = set()
+
+    def observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        if len(args) > 1 or kwargs.get("destination") is not None:  # a child's part of it
+            return
+        state, _ = yield
+        stack, aliases = self.tape.stacks.of(caller), self.tape.aliases
+        for tensor in tensors_in(state):
+            if not tensor.requires_grad and (leaf := self.leaves.storages.get(storage_of(tensor))):
+                aliases.table.pop(tensor)
+                aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
+        self.schedule.trigger("state_dict", 1)
+        self.sync()
+
+    def observe_load(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        aliases = self.tape.aliases
+        if any(map(aliases.is_stale, filter(None, map(aliases.table.get, tensors_in((args[1:], kwargs)))))):
+            self.schedule.trigger("load_state_dict", 1)
+            self.sync()
+        yield from ()
+
+    def observe_use_of_parameters(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        if (stack := self.tape.stacks.of(caller)) not in self.sites:
+            self.sites.add(stack)
+            self.schedule.trigger("use of parameters", 1)
+            self.sync()
+        yield from ()
+
+    def observe_swap(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        """`swap_tensors` refuses tensors that have weak references."""
+        tensors: list[Tensor] = tensors_in((args, kwargs))
+        leaves, aliases = self.leaves.table, self.tape.aliases
+        known = [leaves.pop(tensor) for tensor in tensors]
+        for tensor in tensors:
+            for table in (self.tape.values.table, aliases.table, aliases.derived):
+                table.pop(tensor)
+        yield
+        for tensor, leaf in zip(tensors, known):
+            if leaf:
+                leaves.set(tensor, leaf)
