@@ -5,7 +5,7 @@ torch.manual_seed(0)
 cell = nn.Linear(32, 32)
 states = [torch.randn(16, 32)]
 
-for _moment in range(12):
+for _ in range(12):
     states.append(cell(states[-1] + 1).tanh())
 states[-4].detach_()  # the fault
 states[-1].sum().backward()
