@@ -1,4 +1,7 @@
-"""Debug PyTorch autograd. The API loads on first use, so that `import graphlens` does not import torch."""
+"""Debug PyTorch autograd. The API loads on first use, so that `import graphlens` does not import torch.
+
+PYTEST_DONT_REWRITE: under `graphlens run`, this is imported before pytest is, which pytest would warn of.
+"""
 
 from typing import TYPE_CHECKING
 

@@ -93,6 +93,19 @@ def test_holder_is_named_by_its_path(record):
     assert done.assert_finds("retained-graph").message.endswith("held by meter.sum")
 
 
+def test_holder_with_a_key_for_each_step(record):
+    done = record(
+        script("""
+        model, log = nn.Linear(2, 1), {}
+        for step in range(20):
+            loss = model(torch.ones(2)).sum()
+            loss.backward()
+            log[f"step {step}"] = loss  # <-
+    """)
+    )
+    assert done.assert_finds("retained-graph").message.endswith("held by log")
+
+
 def test_graphs_stored_for_a_backward_each_are_no_pile(record):
     record(
         script("""

@@ -14,8 +14,7 @@ from graphlens.errors import unknown
 
 UNFOLDED = 24
 COMFORTABLE = 56
-MOST_ITEMS = 140
-"""Each may have a node for its parameters beside it, and so at most 300 nodes show."""
+MOST_ITEMS = 200
 MOST_EDGES = 400
 
 

@@ -87,8 +87,8 @@ class Aliases:
         inherits = earlier and (earlier.how != "grad" or self.is_stale(earlier))
         alias = earlier if inherits else self.make(source, stack, how, leaf, of_gradient)
         if alias:
-            earlier = self.last_taken.get((stack, alias.memory.id), lambda: None)()
-            if earlier and earlier.age < alias.age:  # perhaps the start of a pile
+            last = self.last_taken.get((stack, alias.memory.id), lambda: None)()
+            if last and last.age < alias.age:  # perhaps the start of a pile
                 self.log.schedule.look_longer()
             if alias.leaf:
                 self.last_taken[stack, alias.memory.id] = weakref.ref(alias)

@@ -13,7 +13,7 @@ from graphlens.capture import internals, probes
 from graphlens.capture.growth import Growth
 from graphlens.capture.names import name_everything
 from graphlens.capture.saved import tensors_in
-from graphlens.capture.shims import Guard, Observation, unseen
+from graphlens.capture.shims import Args, Guard, Kwargs, Observation, unseen
 from graphlens.capture.tape import Tape
 from graphlens.trace.records import Call, Repeat
 
@@ -66,7 +66,7 @@ class Calls:
             self.schedule.trigger("many calls")
         self.sync()
 
-    def observe(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
+    def observe(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         tape, context, module = self.tape, self.tape.context, args[0]
         if not tape.is_listening() or context.function_inputs is not None:
             return

@@ -31,6 +31,11 @@ class Hoard:
     ops: dict[int, int] = field(default_factory=dict)
     """The stack of each."""
 
+    def absorb(self, other: "Hoard") -> None:
+        self.tips += other.tips
+        self.steps |= other.steps
+        self.ops |= other.ops
+
     def graphs(self) -> int:
         tip_stacks = {tip.stack for tip in self.tips}
         repeats = Counter(stack for stack in self.ops.values() if stack in tip_stacks)
@@ -46,6 +51,10 @@ def find_holders(frame: FrameType, stacks: Stacks, lifetimes: Lifetimes) -> list
         if budget > 0 and (node := _node_of(found)):
             path = tuple(POSITION.sub("[*]", step) for step in found.path)
             budget -= _collect(node, hoards[path], lifetimes)
+    for path in [path for path, hoard in hoards.items() if hoard.graphs() < FEWEST_GRAPHS]:
+        general = tuple("[*]" if step.startswith("[") else step for step in path)  # a dict with a key for each step
+        if general != path:
+            hoards[general].absorb(hoards.pop(path))
     holders = []
     for path, hoard in hoards.items():
         if hoard.graphs() >= FEWEST_GRAPHS:

@@ -59,7 +59,6 @@ class Seat(threading.local):
     taken = False
     allowed = False
     """A thread must not end with a mode on its stack, so only those whose end we will see may have it."""
-    compiled_depth = 0
 
     def set(self, mode: Mode, taken: bool) -> None:
         if taken == self.taken or internals.in_backward():

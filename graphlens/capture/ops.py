@@ -9,6 +9,7 @@ import torch
 
 from graphlens.capture.internals import GRAD_SWITCH
 from graphlens.capture.saved import tensors_in
+from graphlens.capture.shims import Args, Kwargs
 from graphlens.trace.naming import node_stem
 from graphlens.trace.records import OpFlag
 
@@ -121,14 +122,14 @@ def most_backward_checks(node_kind: str) -> int:
     return 0 if stem in NODES_KEEPING_FINITE else CHEAP_CHECKS if stem == "Mul" else ALWAYS
 
 
-def inputs_of(kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+def inputs_of(kind: Kind, args: Args, kwargs: Kwargs) -> list[torch.Tensor]:
     used = args[kind.arguments]
     if kwargs and kind.arguments.stop is None:
         used = (*used, *(value for key, value in kwargs.items() if key != "out"))
     return tensors_in(used, 5)
 
 
-def flags_of(kind: Kind, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor, has_nodes: bool) -> int:
+def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_nodes: bool) -> int:
     flags = 0
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO
@@ -142,7 +143,7 @@ def _is_whole(exponent: object) -> bool:
     return isinstance(exponent, int | float) and exponent % 1 == 0
 
 
-def _has_zero_derivative(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], result: torch.Tensor) -> bool:
+def _has_zero_derivative(name: str, args: Args, kwargs: Kwargs, result: torch.Tensor) -> bool:
     if name == "layer_norm":
         return len(args) > 1 and math.prod(args[1]) == 1
     if name in NORMALISING:

@@ -72,21 +72,14 @@ class Schedule:
             self.tracing = False
             self.warming_up = self.warming_up and not self.step
             length = max(self.iteration - self.opened, 1)
-            period = (
-                LONGEST_PERIOD
-                if self.ops + self.work > MUCH_WORK * length
-                else max(SAMPLE_PERIOD, min(self.iteration // 10, LONGEST_PERIOD))
-            )
+            is_large = self.ops + self.work > MUCH_WORK * length
+            period = LONGEST_PERIOD if is_large else min(max(self.iteration // 10, SAMPLE_PERIOD), LONGEST_PERIOD)
             self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
             self.on_change()
 
     def trigger(self, reason: str, iterations: int = ITERATIONS) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
-        if (
-            self.tracing
-            and not self.routine
-            and (self.iteration + iterations <= self.last_iteration + 1 or self._is_starting(iterations))
-        ):
+        if self._is_covered(iterations):
             return
         if self.step >= self.quiet_until.get(reason, 0):
             self.triggers[reason] += 1
@@ -94,9 +87,11 @@ class Schedule:
             self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
             self.open(iterations)
 
-    def _is_starting(self, iterations: int) -> bool:
-        """In the first iteration everything is new."""
-        return self.iteration <= 1 and iterations <= ITERATIONS
+    def _is_covered(self, iterations: int) -> bool:
+        """Whether the open window will do. In the first iteration everything is new, so that asks for no more."""
+        is_starting = self.iteration <= 1 and iterations <= ITERATIONS
+        is_long_enough = self.iteration + iterations <= self.last_iteration + 1
+        return self.tracing and not self.routine and (is_starting or is_long_enough)
 
     def begin_step(self, series: int) -> None:
         self.step += 1

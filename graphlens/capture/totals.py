@@ -72,7 +72,7 @@ class SavedReader:
         """
         first_slots: dict[object, tuple[int, str]] = {}
         for position, name in self.slots:
-            tensor = getattr(getattr(nodes[position], name), "data", None)  # a list of tensors has none
+            tensor: Any = getattr(getattr(nodes[position], name), "data", None)  # a list of tensors has none
             is_in_graph = tensor is not None and (tensor.requires_grad or "result" in name)
             first_slots.setdefault(untyped_storage(tensor) if is_in_graph else (position, name), (position, name))
         return list(first_slots.values())

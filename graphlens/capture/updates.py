@@ -11,7 +11,7 @@ from torch.optim import Optimizer
 from graphlens.capture import probes
 from graphlens.capture.leaves import Trainer
 from graphlens.capture.names import name_everything
-from graphlens.capture.shims import Observation
+from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.tables import SideTable
 from graphlens.capture.tape import Tape
 from graphlens.trace import records
@@ -61,7 +61,7 @@ class Updates:
         self.count = 0
         self.running: dict[int, Reading | None] = {}
 
-    def observe_new_group(self, caller: FrameType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Observation:
+    def observe_new_group(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         _, error = yield
         if not error:
             parameters = args[0].param_groups[-1]["params"]

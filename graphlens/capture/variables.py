@@ -1,6 +1,7 @@
 """What the user's variables lead to. Nothing here runs a property or any other code of theirs."""
 
 import collections
+import contextlib
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -117,4 +118,5 @@ def reachable(
         seen.add(id(found.value))
         yield found
         if len(pending) < limit and expand(found):
-            pending += [Found((*found.path, step), item) for step, item in members(found.value, is_user)]
+            with contextlib.suppress(Exception):  # a proxy, or a container that another thread is changing
+                pending += [Found((*found.path, step), item) for step, item in members(found.value, is_user)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import graphviz
 
-from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
+from graphlens.analysis.diagram import Diagram, Edge, Item, Note
 from graphlens.analysis.paths import prefixes
 from graphlens.render import looks
 
@@ -70,9 +70,6 @@ def _fill(graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, 
     for index in box.items:
         item = diagram.items[index]
         graph.node(f"n{index}", **looks.item_look(item, box.path, largest, notes.get(index, [])))
-        if item.parameters:
-            graph.node(f"p{index}", **looks.parameters_look(item))
-            graph.edge(f"p{index}", f"n{index}", **parameter_edge(item))
     for inner in box.boxes.values():
         with graph.subgraph(name=f"cluster_{_first_item(inner)}_{len(inner.path)}") as cluster:
             cluster.attr(label=box_label(inner.path, box.path), **looks.CLUSTER)
@@ -81,10 +78,6 @@ def _fill(graph: graphviz.Digraph, box: Box, diagram: Diagram, notes: dict[int, 
 
 def box_label(path: str, outer: str) -> str:
     return looks.lines([looks.font(looks.clipped(looks.relative(path, outer)), 10, bold=True)])
-
-
-def parameter_edge(item: Item) -> looks.Attributes:
-    return looks.edge_look(Edge(Link.VALUE if item.role is Role.DETACHED else Link.FLOWS)) | {"arrowsize": "0.45"}
 
 
 def _first_item(box: Box) -> int:

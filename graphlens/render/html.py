@@ -139,7 +139,6 @@ def _item(item: Item, boxes: list[str], largest: int, notes: list[Note]) -> Json
     return {
         "boxes": boxes,
         "look": looks.item_look(item, boxes[-1] if boxes else "", largest, notes),
-        "parameters": [looks.parameters_look(item), dot.parameter_edge(item)] if item.parameters else None,
         "name": printable(f"{item.module}: {item.title}" if item.module else item.title),
         "line": printable(f"{item.location}   {source}") if item.location else "",
         "saved": saved,

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 
 from graphlens.analysis import words
 from graphlens.analysis.diagram import Diagram, Edge, Item, Link, Note, Role
-from graphlens.analysis.paths import prefixes
 from graphlens.render.safe import printable
 
 Attributes = dict[str, str]
@@ -116,7 +115,7 @@ def item_look(item: Item, box: str, largest: int, notes: list[Note]) -> Attribut
     title = sign + (f"{clipped(name)}: {item.title}" if name and item.title else clipped(name or item.title))
     title += f" {TIMES}{item.times:,}" * (item.times > 1)
     facts = [item.detail, words.shape(item.shape), words.size(item.size) * bool(item.size), "in place" * item.in_place]
-    parts = [font(title, 11, bold=True), font(", ".join(filter(None, facts)), 9)]
+    parts = [font(title, 11, bold=True), _parameters(item), font(", ".join(filter(None, facts)), 9)]
     for note in notes:
         parts += [font(line, 11, RED if note.is_error else AMBER, bold=True) for line in _wrapped(note.label, 40)]
     shade = BLUES[max(1, round((len(BLUES) - 1) * item.size / largest)) if item.size else 0]
@@ -152,21 +151,10 @@ def _tooltip(item: Item) -> str:
     return escaped(text).replace("\\", "\\\\") or " "
 
 
-def parameters_look(item: Item) -> Attributes:
+def _parameters(item: Item) -> str:
+    """They are named on each op that uses them: edges from one shared node would be long, and slow to lay out."""
     names = [relative(name, item.module) for name in item.parameters]
-    owners = {prefixes(name)[:-1][-1] for name in names if "." in name}
-    if len(names) > 2 and len(owners) == 1:
-        names = [f"{owners.pop()}.*"]
-    colour = {Role.DETACHED: MUTED, Role.REMOVED: RED, Role.ADDED: GREEN}.get(item.role, INK)
-    label = lines([font(clipped(words.listed(names).replace(" and ", ", ")), 9, colour)])
-    return {
-        "label": label,
-        "shape": "plaintext",
-        "style": "solid",
-        "margin": "0.02,0.02",
-        "height": "0.15",
-        "tooltip": escaped(", ".join(item.parameters[:8])),
-    }
+    return font(clipped(f"with {words.listed(names).replace(' and ', ', ')}"), 9, MUTED) if names else ""
 
 
 def edge_look(edge: Edge) -> Attributes:
@@ -181,6 +169,7 @@ def heading(diagram: Diagram) -> str:
         item.size for item in items
     )
     legend += ["double border: where backward starts"] * any(item.is_root for item in items)
+    legend += ["with: the parameters that an op uses"] * any(item.parameters for item in items)
     legend += ["folder: a folded module"] * any(item.is_module for item in items) + ["cut corners: in place"] * any(
         item.in_place for item in items
     )

@@ -1,4 +1,4 @@
-"""The rules. Each public module here is one: its docstring is its page, and its `check` finds the faults."""
+"""The rules. Each module here that has a SEVERITY is one: its docstring is its page, and `check` finds the faults."""
 
 import importlib
 import pkgutil

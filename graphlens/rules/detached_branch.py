@@ -107,36 +107,33 @@ def _explain(process: Process, crash: Crash) -> Iterator[Finding]:
 
 
 def _without_a_cut(process: Process, crash: Crash) -> Finding:
-    flow, backward, places = process.ask(Flow), process.passes.get(crash.step), process.places
-    message, stack = "nothing that this value was computed from requires a gradient", crash.stack
-    label, fix = ("there is no graph to run", "call requires_grad_() on what should get a gradient, before it is used.")
+    stack, message, label, fix = _diagnose(process, crash)
+    related = [fails_here(process, crash)]
+    return Finding(message, process.places.of(stack), label, fix, related, crash.step, stack=stack, crash=crash)
+
+
+def _diagnose(process: Process, crash: Crash) -> tuple[int, str, str, str]:
+    """The stack to blame, and the finding's message, label and fix."""
+    flow, backward = process.ask(Flow), process.passes.get(crash.step)
     if crash.write:
-        cause = Cause(places.of(crash.write), left_off=True)
-        message, stack, label, fix = (
-            "the loss has no graph, because gradients are off",
-            crash.write,
-            cause.label,
-            f"{cause.advice}.",
-        )
-    elif backward is None:
+        cause = Cause(None, left_off=True)
+        return crash.write, "the loss has no graph, because gradients are off", cause.label, f"{cause.advice}."
+    if backward is None:
         fix = how_to_trace(process, crash.step - 1, crash.step)
-    elif backward.inputs and flow.reached_from(backward.roots):
+        return crash.stack, "this pass does not find the graph that it needs", "it fails here", fix
+    if backward.inputs and flow.reached_from(backward.roots):
         used = {op.id for op in flow.behind(backward.roots)}
         unused = next((process.ops[op] for op in backward.inputs if op not in used and op in process.ops), None)
-        message, label = ("autograd.grad asks for a tensor that the output's graph does not contain", "asked for here")
+        name = process.leaf_name(unused.leaf if unused else 0)
+        message = f"autograd.grad asks for {name}, which the output's graph does not contain"
         if unused and not unused.flags & OpFlag.LEAF:
-            stack, label = unused.stack, "this is a new tensor, which the output was not computed from"
             fix = "differentiate against the very tensor that went into the output, and index or reshape the result."
-        elif unused:
-            message = (
-                f"autograd.grad asks for {process.leaf_name(unused.leaf)}, which the output's graph does not contain"
-            )
-            fix = "make it require a gradient before the output is computed from it, or leave it out of the inputs."
-    elif frozen := [op for op in process.ops.values() if op.name == "freeze" and op.id < backward.at]:
-        stack, label = frozen[-1].stack, "frozen here"
+            return unused.stack, message, "this is a new tensor, which the output was not computed from", fix
+        fix = "make it require a gradient before the output is computed from it, or leave it out of the inputs."
+        return crash.stack, message, "asked for here", fix
+    if frozen := [op for op in process.ops.values() if op.name == "freeze" and op.id < backward.at]:
         names, _ = process.describe(mask_of(op.leaf for op in frozen))
         message = f"the loss has no graph: {names} was frozen, and nothing else learns"
-        fix = "leave requires_grad on for what should learn."
-    finding = Finding(message, places.of(stack), label, fix, [fails_here(process, crash)], crash.step)
-    finding.crash, finding.stack = crash, stack
-    return finding
+        return frozen[-1].stack, message, "frozen here", "leave requires_grad on for what should learn."
+    fix = "call requires_grad_() on what should get a gradient, before it is used."
+    return crash.stack, "nothing that this value was computed from requires a gradient", "there is no graph to run", fix

@@ -72,12 +72,8 @@ def _leaking_stretch(process: Process, steps: list[Step]) -> list[Step] | None:
 
 
 def _grows(stretch: list[Step]) -> bool:
-    return (
-        stretch[0].old_nodes
-        < stretch[len(stretch) // 2].old_nodes
-        <= stretch[-1].old_nodes
-        > stretch[len(stretch) // 3].old_nodes
-    )
+    first, middle, last = (stretch[position].old_nodes for position in (0, (len(stretch) - 1) // 2, -1))
+    return first <= middle < last
 
 
 def _matters(process: Process, step: Step) -> bool:
@@ -91,11 +87,7 @@ def _matters(process: Process, step: Step) -> bool:
 
 def _finding(process: Process, stretch: list[Step], crash: Crash | None) -> Finding:
     first, last = stretch[0], stretch[-1]
-    traced = (
-        [step for step in stretch if step.index in process.passes and old_ops(process, step)][:3]
-        if crash
-        else [step for step in stretch if step.index in process.passes][:4]
-    )
+    traced = [step for step in stretch if step.index in process.passes][:4]
     shown = traced[-1] if traced else first
     stack = next(filter(None, (carrier(process, step) for step in [*reversed(traced), first])), 0)
     location = process.places.of(stack or last.stack)

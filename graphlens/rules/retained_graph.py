@@ -57,63 +57,61 @@ def check(process: Process) -> Iterator[Finding]:
 
 def _holds(process: Process, holder: Holder, piled: set[int], excess: int) -> bool:
     stacks = {process.ops[op].stack for op in holder.ops if op in process.ops}
-    return (
-        bool(stacks & piled) if stacks and piled else excess >= SMALLEST_PILE and len(holder.steps) >= SMALLEST_PILE - 1
-    )
+    if stacks and piled:
+        return bool(stacks & piled)
+    return excess >= SMALLEST_PILE and len(holder.steps) >= SMALLEST_PILE - 1
 
 
 def _finding(
     process: Process, pile: Pile | None, excess: int, peak: Step | None, holder: Holder | None, tip: Op | None
 ) -> Finding:
-    places = process.places
+    ops, each = _one_graph(process, pile, tip, peak)
+    if pile and pile.graphs > excess + 1:
+        message = f"finished graphs pile up: at least {pile.graphs} were alive at once ({each})"
+    else:
+        message = f"the graphs of {excess:,} finished steps are still alive ({each})"
+    made_at = tip.stack if tip else 0
+    location = process.places.of((holder and holder.stack) or made_at or (peak.stack if peak else 0))
+    if holder:
+        message += f", held by {holder.path}"
+        label = "stored here with its history" if holder.stack else "made here"
+        fix = _what_to_store(location.expression if location else "", tip)
+    else:
+        label, fix = "no variable was found that holds them, so a cycle or a hook may", _break_the_cycle(tip)
+    related = [Related(made, "the tensor is made here") for made in {process.places.of(made_at)} - {location}]
+    finding = Finding(message, location, label, fix, related, stack=made_at)
+    finding.subjects = lines_of(ops) or {"history"}
+    finding.pile = f"{max(excess, pile.graphs if pile else 0):,} finished graphs, still alive"
+    finding.step, finding.ops = _what_to_draw(process, tip)
+    return finding
+
+
+def _one_graph(process: Process, pile: Pile | None, tip: Op | None, peak: Step | None) -> tuple[list[Op], str]:
+    """The pile's ops that are behind the tip, and what each graph in it holds."""
+    ops: list[Op] = []
     if pile and tip:
         stacks = {op.stack for op in process.ask(Flow).behind([tip.id])}
         ops = [op for op in pile.ops if op.stack in stacks] or pile.ops
         nodes = round(sum(op.nodes for op in ops) / pile.graphs)
         size = saved_bytes(op for op in ops if not process.ask(Lifetimes).is_freed(op)) // pile.graphs
     else:
-        ops, nodes, size = [], peak.nodes if peak else 0, peak.alive_bytes // excess if peak else 0
-    each = f"about {words.counted(max(nodes, 1), 'node')}" + (
-        f" and {words.size(size)} of saved tensors" if size else ""
-    )
-    if pile and pile.graphs > excess + 1:
-        message = f"finished graphs pile up: at least {pile.graphs} were alive at once ({each} each)"
-    else:
-        message = f"the graphs of {excess:,} finished steps are still alive ({each} each)"
-    stack = (holder and holder.stack) or (tip.stack if tip else peak.stack if peak else 0)
-    location = places.of(stack)
-    related = (
-        [Related(places.of(tip.stack), "the tensor is made here")] if tip and places.of(tip.stack) != location else []
-    )
-    if holder:
-        label, fix = f"held by {holder.path}", _what_to_store(location.expression if location else "", tip)
-    else:
-        label, fix = ("no variable leads to these graphs, so a cycle or a hook holds them", _break_the_cycle(tip))
-    finding = Finding(message, location, label, fix, related, stack=tip.stack if tip else 0)
-    traced = [step for step in process.passes if process.step_at[step].alive]
-    finding.step = max(traced, key=lambda step: process.step_at[step].alive, default=0)
-    finding.subjects = lines_of(ops) | (set() if ops else {"history"})
-    finding.pile = f"{max(excess, pile.graphs if pile else 0):,} finished graphs, still alive"
-    if tip and tip.id not in process.ask(Lifetimes).walks:
-        branch = next((each for each in process.ask(Lifetimes).branches if tip in each.ops), None)
-        finding.ops = sorted(branch.ops, key=lambda op: op.id) if branch else []
-        finding.step = next(
-            (
-                step
-                for step, each in process.passes.items()
-                if set(each.ops) & {arg for op in finding.ops for arg in op.args}
-            ),
-            finding.step,
-        )
-    if holder:
-        finding.message += f", held by {holder.path}"
-        finding.label = "stored here with its history" if holder.stack else "made here"
-    return finding
+        nodes, size = (peak.nodes, peak.alive_bytes // max(peak.alive, 1)) if peak else (0, 0)
+    tensors = f" and {words.size(size)} of saved tensors" if size else ""
+    return ops, f"about {words.counted(max(nodes, 1), 'node')}{tensors} each"
+
+
+def _what_to_draw(process: Process, tip: Op | None) -> tuple[int, list[Op]]:
+    """A step and, if no step walks the tip, its branch."""
+    branch = next((each for each in process.ask(Lifetimes).branches if tip in each.ops), None)
+    ops = sorted(branch.ops, key=lambda op: op.id) if branch else []
+    sources = {arg for op in ops for arg in op.args}
+    beside = (step for step, each in process.passes.items() if not sources.isdisjoint(each.ops))
+    return next(beside, max(process.passes, key=lambda step: process.step_at[step].alive, default=0)), ops
 
 
 def _what_to_store(statement: str, tip: Op | None) -> str:
     match = re.search(r"(?:\.\w+\(|[-+]?= )([A-Za-z_][\w.]*)\)?$", statement)
-    name = match[1] if match else "the tensor's "
+    name = match[1] if match else "its "
     return f"store {name}.detach()" + (f", or {name}.item()." if tip is None or not tip.shape else ".")
 
 

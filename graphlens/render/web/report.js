@@ -86,10 +86,6 @@ function describe() {
     }
     const name = `item${index}`;
     parent.nodes.push({ name, attributes: attributes(item.look, name) });
-    if (item.parameters) {
-      parent.nodes.push({ name: `${name}p`, attributes: attributes(item.parameters[0]) });
-      top.edges.push({ tail: `${name}p`, head: name, attributes: item.parameters[1] });
-    }
     return name;
   });
   const edges = new Map(view.edges.map(([source, target, look]) => [`${shownAs[source]} ${shownAs[target]}`, look]));
