@@ -104,7 +104,7 @@ def test_detach_table_lists_harmless_sites_too(record, cli):
 
 
 def test_notes_are_counted_unless_asked_for(record, cli):
-    folder = record(script("m = nn.Linear(2, 2)\nm(torch.ones(2))\nm(torch.ones(2)).sum().backward()\n")).folder
+    folder = record(script("m = nn.Linear(8, 2)\nm(torch.ones(8))\nm(torch.ones(8)).sum().backward()\n")).folder
     assert "1 note" in cli("report", folder).out and "note[" not in cli("report", folder).out
     assert "note[wasted-graph]" in cli("report", folder, "--notes").out
 

@@ -5,6 +5,8 @@ import textwrap
 import pytest
 from helpers import script
 
+from graphlens.capture.internals import EXPOSES_SAVED_DATA
+
 LOOP = """
 import numpy as np
 body, head, spare = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 8)
@@ -54,6 +56,8 @@ def late_script(rule):
 
 @pytest.mark.parametrize("rule", VARIANTS)
 def test_late_fault_is_found_by_default(record, rule):
+    if rule == "inplace-conflict" and not EXPOSES_SAVED_DATA:
+        pytest.skip("before torch 2.10 a changed tensor cannot be read, so the write is known only in a traced step")
     done = record(late_script(rule))
     done.assert_finds(rule)
     assert len(done.process.passes) < 120

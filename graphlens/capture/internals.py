@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import Function
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+from torch.utils._python_dispatch import _disable_current_modes
 
 Node = Any
 """An autograd node. Torch's `Node` class is only a virtual base, which lacks most of what we read."""
@@ -60,6 +61,9 @@ def wrapped_node(node: Node) -> Node | None:
 
 def unpack(node: Node, slot: str) -> Any:
     """Unpacks as backward would, raising what it would. Never call this on a slot with an unpack hook."""
+    if C._len_torch_dispatch_stack():
+        with _disable_current_modes():  # they would see a `detach`
+            return unpack(node, slot)
     return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
 
 
