@@ -45,11 +45,15 @@ class Steady:
         self.schedule, self.writer = tape.schedule, tape.log.writer
         self.lifetimes, self.parameters = tape.values.lifetimes, tape.values.leaves.storages.entries
         self.models: dict[int, Model] = {}
+        self.offered: dict[int, tuple[int, Totals]] = {}
         self.repeated: Step | None = None
 
     def offer(self, record: Step, series: Series, structure: Structure, graph: Walk, totals: Totals) -> Model | None:
-        """A model of this step, if it is of the plainest kind."""
+        """A model of this step, if it is of the plainest kind and like the one before: a miss costs a second walk."""
         self.models.pop(record.stack, None)
+        earlier, self.offered[record.stack] = self.offered.get(record.stack), (structure.id, totals)
+        if earlier != (structure.id, totals):
+            return None
         is_plain = record.flags & ~StepFlag.HIDES_TENSORS == StepFlag.ACCUMULATES and not record.shared
         if not is_plain or not structure.sources or record.nodes > MOST_NODES or record.devices:
             return None
