@@ -34,7 +34,6 @@ class Model:
     record: Step
     series: Series
     structure: Structure
-    signature: int
     leaves: list[int]
     totals: Totals
 
@@ -58,7 +57,7 @@ class Steady:
         if not is_plain or not structure.sources or record.nodes > MOST_NODES or record.devices:
             return None
         leaves = list(map(id, map(_variable, map(graph.nodes.__getitem__, structure.accumulators))))
-        return Model(record, series, structure, graph.signature(), leaves, totals)
+        return Model(record, series, structure, leaves, totals)
 
     def repeat(self, caller: FrameType, args: Args) -> bool:
         """Whether the step has been recorded."""
@@ -76,7 +75,7 @@ class Steady:
         if model is None or type(loss) is not Tensor or not loss.is_cpu or loss.grad_fn is None or loss.numel() != 1:
             return False
         graph, structure, record = walk([loss.grad_fn]), model.structure, model.record
-        if graph.signature() != model.signature or internals.is_unusual_context():
+        if graph.signature() != structure.signature or internals.is_unusual_context():
             return False
         node_at = graph.nodes.__getitem__
         sources = list(map(node_at, structure.sources))

@@ -15,6 +15,7 @@ MOST_CACHED_NODES = 200_000
 @dataclass(slots=True)
 class Structure:
     id: int
+    signature: int
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
@@ -40,10 +41,10 @@ class Structures:
             self.cached_nodes = 0
         self.cached_nodes += len(graph.nodes) + 50
         known = len(self.edge_kinds)
-        structure = self.cache[signature] = self._study(graph, self.ids.get(signature, 0))
+        structure = self.cache[signature] = self._study(graph, signature)
         return structure, len(self.edge_kinds) > known
 
-    def _study(self, graph: Walk, number: int) -> Structure:
+    def _study(self, graph: Walk, signature: int) -> Structure:
         """This runs at every step of a model whose graph keeps changing, so its loops are left to C."""
         kinds: list[type | None] = [*map(type, graph.nodes), None]  # the end of a node's edges, -1, picks the None
         owners = list(accumulate(map((-1).__eq__, graph.edges)))
@@ -51,4 +52,5 @@ class Structures:
         is_op = [kind is not AccumulateGrad and kind is not None for kind in kinds]
         with_ops_for_inputs = compress(owners, map(is_op.__getitem__, graph.edges))
         sources = sorted(set(compress(count(), is_op)).difference(with_ops_for_inputs))
-        return Structure(number, SavedReader(graph.nodes), list(compress(count(), map(not_, is_op[:-1]))), sources)
+        accumulators = list(compress(count(), map(not_, is_op[:-1])))
+        return Structure(self.ids.get(signature, 0), signature, SavedReader(graph.nodes), accumulators, sources)

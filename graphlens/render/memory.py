@@ -50,14 +50,9 @@ def show_breakdown(console: Console, process: Process, step: Step, graph: Graph,
     rows = all_rows(process, step, graph, by, depth)
     for device in dict.fromkeys(row.device for row in rows):
         _show_rows(console, [row for row in rows if row.device == device], by, device)
-    pinning = [
-        row for row in memory.rows(process, graph, By.TENSOR) if "pins" in row.note and row.size >= SMALLEST_PINNED
-    ]
-    remarks = [
-        f"{row.name}: {row.note}, {words.size(row.size)}. Clone it first."
-        for row in pinning[:MOST_VIEWS]
-        if by is not By.TENSOR
-    ]
+    tensors = [] if by is By.TENSOR else memory.rows(process, graph, By.TENSOR)  # that table has the notes already
+    pinning = [row for row in tensors if "pins" in row.note and row.size >= SMALLEST_PINNED]
+    remarks = [f"{row.name}: {row.note}, {words.size(row.size)}. Clone it first." for row in pinning[:MOST_VIEWS]]
     remarks += [
         f"Not counted: {words.counted(count, 'saved tensor')} {reason}."
         for reason, count in memory.unseen(graph).items()
