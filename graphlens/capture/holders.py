@@ -107,9 +107,11 @@ def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
     candidates = []
     for file in stacks.user_files:
         for node in ast.walk(source.tree_of(file)):
+            if not isinstance(node, ast.stmt | ast.Call) or isinstance(node, ast.For):
+                continue
             targets, values = source.stores(node)
             written = set().union(*map(_words, targets))
-            if not isinstance(node, ast.stmt | ast.Call) or isinstance(node, ast.For) or not written & set(names[-2:]):
+            if written.isdisjoint(names[-2:]):
                 continue
             adds = not isinstance(node, ast.Assign | ast.AnnAssign) or isinstance(targets[0], ast.Subscript)
             made_here = any(span.file == file and source.contains(node, span) for span in made_at)

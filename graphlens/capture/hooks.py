@@ -27,6 +27,7 @@ from graphlens.capture.shims import (
     without_our_frames,
 )
 from graphlens.capture.snapshots import Snapshots
+from graphlens.capture.steps import Pass
 from graphlens.imports import ImportWatch
 from graphlens.trace.records import Compiled
 
@@ -122,17 +123,18 @@ class Hooks:
         @functools.wraps(original)
         @unseen
         def run_backward(*args: Any, **kwargs: Any) -> Any:
-            was_repeated = False
+            begun = None
             try:
-                caller = sys._getframe(1)
-                if not self.call_watch.alert and (was_repeated := guard(steps.steady.repeat, caller, args)):
-                    return original(*args, **kwargs)
-                return guard.observe(guard(steps.observe, caller, args, kwargs), caller, original, args, kwargs)
+                begun = guard(steps.begin, sys._getframe(1), args, kwargs, self.call_watch.alert)
+                gradients = original(*args, **kwargs)
             except BaseException as error:
-                if was_repeated:
-                    guard(steps.fail_repeated, error, args[0])
+                if begun:
+                    guard(steps.fail, begun, error, args[0])
                 hide_our_frames(error)
                 raise
+            if type(begun) is Pass:
+                guard(steps.end, begun, gradients)
+            return gradients
 
         return run_backward
 

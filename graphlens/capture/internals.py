@@ -131,6 +131,7 @@ def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, object]]:
 view_base: Callable[[Tensor], Tensor | None] = attrgetter("_base")
 is_transformed: Callable[[Tensor], bool] = C._functorch.is_functorch_wrapped_tensor
 untyped_storage: Callable[[Tensor], torch.UntypedStorage] = C.TensorBase.untyped_storage
+storage_size: Callable[[torch.UntypedStorage], int] = C.StorageBase.nbytes
 
 
 def version(tensor: Tensor) -> int:
@@ -271,12 +272,6 @@ def is_building_a_program() -> bool:
 
 
 is_profiling: Callable[[], bool] = C._autograd._profiler_enabled
-
-
-def is_unusual_context() -> bool:
-    """Inside a backward pass, a dispatch mode, a torch.func transform or the profiler."""
-    is_nested = C._current_graph_task_id() != -1 or C._are_functorch_transforms_active()
-    return bool(is_nested or C._len_torch_dispatch_stack() or is_profiling())
 
 
 def is_inside_compiler() -> bool:

@@ -5,6 +5,8 @@ import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from graphlens.capture.collector import Collector
 from graphlens.capture.internals import Node, metadata_of
 from graphlens.trace.records import Step, StepFlag
@@ -15,8 +17,7 @@ if TYPE_CHECKING:
 _recorders = itertools.count()
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
-class Life:
+class Life(Struct, weakref=True, eq=False):
     """On the sources of a step's graph, until a later step walks them."""
 
     step: int
@@ -88,17 +89,19 @@ class Lifetimes:
 
     def mark(self, sources: list[Node], step: int) -> Encounter:
         last_walkers, first_walker, tagged = set(), step, False
-        for metadata in filter(None, map(metadata_of, sources)):
+        marks = list(map(metadata_of, sources))
+        for metadata in filter(None, marks):
             tagged = tagged or self.tag_key in metadata
             if earlier := metadata.get(self.life_key):
                 last_walkers.add(earlier.step)
                 first_walker = min(first_walker, metadata.setdefault(self.first_key, earlier.step))
-        return Encounter(self.mark_fresh(sources, step), last_walkers, first_walker, tagged)
+        return Encounter(self.mark_fresh(marks, step), last_walkers, first_walker, tagged)
 
-    def mark_fresh(self, sources: list[Node], step: int) -> Life:
-        life = Life(step)
-        for source in sources:
-            source.metadata[self.life_key] = life
+    def mark_fresh(self, marks: list[dict[str, Any]], step: int) -> Life:
+        """`marks` has the metadata of each source."""
+        life, key = Life(step), self.life_key
+        for metadata in marks:
+            metadata[key] = life
         return life
 
     def count_steps(self) -> int:

@@ -32,7 +32,7 @@ class BackwardWatch:
         """Custom Functions that returned None where a gradient was needed."""
         self.needs: dict[int, list[bool]] = {}
         self.handles: list[Any] = []
-        limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(map(type, graph.nodes))}
+        limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(graph.kinds)}
         for position, node in enumerate(graph.nodes):
             if len(self.handles) < limits[type(node)]:
                 self.handles.append(node.register_hook(partial(guard, self._note, position)))
@@ -50,12 +50,14 @@ class NonFinites:
     def __init__(self, log: Log) -> None:
         self.log, self.schedule = log, log.schedule
         self.in_flight: deque[tuple[int, Tensor, Any]] = deque()
+        self.polled = (0, 0)
+        """The last step at which that was looked at, and what was found."""
         self.was_finite = True
         self.reports = 0
 
     def check_loss(self, step: Step, loss: Any, graph: Walk, leaves: LeafTensors, probed: Probed) -> NonFinite | None:
         """Only the first of a stretch of bad losses is looked into."""
-        index = self._first_nonfinite(loss, step.index) if type(loss) in PLAIN else 0
+        index = self.first_nonfinite(loss, step.index)
         was_finite, self.was_finite = self.was_finite, not index
         if not index:
             return None
@@ -75,20 +77,19 @@ class NonFinites:
             record.forward_node = _earliest_nonfinite_node(graph)
         return record
 
-    def _first_nonfinite(self, loss: Tensor, step: int) -> int:
+    def first_nonfinite(self, loss: Any, step: int) -> int:
         """The step, this or an earlier one, whose loss has now been found not to be finite; or 0."""
-        if (
-            loss.numel() != 1
-            or loss.dtype not in probes.FLOATS
-            or internals.is_transformed(loss)
-            or internals.is_profiling()
-        ):
+        if type(loss) not in PLAIN or loss.numel() != 1 or loss.dtype not in probes.FLOATS:
+            return 0
+        if internals.is_transformed(loss) or internals.is_profiling():
             return 0
         if loss.is_cpu and loss.layout is torch.strided and not loss.is_nested:
             return 0 if math.isfinite(internals.item(loss)) else step
         if self.schedule.tracing and not self.schedule.routine:
             return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))
-        return self._poll(loss, step) if probes.readable(loss) is loss else 0
+        if self.polled[0] != step:  # a step that leaves the short way asks again
+            self.polled = step, self._poll(loss, step) if loss.is_cuda and probes.readable(loss) is not None else 0
+        return self.polled[1]
 
     def _poll(self, loss: Tensor, step: int) -> int:
         """A loss on a GPU is copied in the background, and looked at when it has arrived."""

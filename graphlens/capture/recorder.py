@@ -58,7 +58,7 @@ class Recorder:
         self.calls = Calls(self.tape, self.growth, self._sync)
         self.updates = Updates(self.tape, self._sync, self.calls.results.clear)
         self.steps = Steps(
-            self.tape, self.calls, self.growth, self.guard, self._sync, self._check_limit, settings.steps
+            self.tape, self.calls, self.growth, self.guard, self._sync, self._reach_limit, settings.steps
         )
         self.hooks = Hooks(self)
         self.has_paused = self.is_distributed = False
@@ -116,8 +116,8 @@ class Recorder:
             self.lifetimes.collector.defer_promotions(False)
             self.has_paused = True
 
-    def _check_limit(self) -> None:
-        if self.on_limit and self.schedule.step >= self.settings.steps:
+    def _reach_limit(self) -> None:
+        if self.on_limit:
             self.on_limit(self)
 
     def _step_aside(self, error: Exception) -> None:

@@ -13,12 +13,11 @@ from graphlens.capture.calls import Calls
 from graphlens.capture.details import Details
 from graphlens.capture.growth import Growth
 from graphlens.capture.history import History, Series
-from graphlens.capture.internals import Node
 from graphlens.capture.names import name_everything
 from graphlens.capture.nonfinite import BackwardWatch, NonFinites
 from graphlens.capture.reached import LeafTensors, Reached, nodes_of
-from graphlens.capture.shims import Args, Guard, Kwargs, Observation
-from graphlens.capture.steady import Model, Steady
+from graphlens.capture.shims import Args, Guard, Kwargs
+from graphlens.capture.steady import Model, Steady, model_of
 from graphlens.capture.structures import Structures
 from graphlens.capture.tape import Tape
 from graphlens.capture.traced import TracedPass
@@ -47,63 +46,78 @@ class Steps:
         growth: Growth,
         guard: Guard,
         sync: Callable[[], None],
-        on_step: Callable[[], None],
+        on_limit: Callable[[], None],
         last_step: int,
     ) -> None:
         self.tape, self.calls, self.growth, self.guard = tape, calls, growth, guard
-        self.sync, self.on_step = sync, on_step
-        self.log, self.schedule = tape.log, tape.schedule
+        self.sync, self.on_limit, self.last_step = sync, on_limit, last_step
+        self.log, self.schedule, self.stacks = tape.log, tape.schedule, tape.stacks
         self.leaves, self.lifetimes = tape.values.leaves, tape.values.lifetimes
         self.structures = Structures()
         self.history = History(self.leaves)
         self.details = Details(self.leaves)
         self.reached = Reached(self.leaves, self.schedule)
         self.nonfinites = NonFinites(self.log)
-        self.steady = Steady(tape, calls, last_step)
+        self.steady = Steady(tape, calls, self.details, self.nonfinites)
+        self.models: dict[int, Model] = {}
         self.series: dict[int, Series] = {}
         self.running: Pass | None = None
 
-    def observe(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+    def begin(self, caller: FrameType, args: Args, kwargs: Kwargs, is_alert: bool) -> Pass | Model | None:
+        """Returns what `end` or `fail` is to be given. A step that is like its model needs no `end`."""
+        collecting, allocated = gc.isenabled(), gc.get_count()[0]
+        gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
+        try:
+            found = self._begin(caller, args, kwargs, is_alert)
+            if type(found) is Pass:
+                self.running = found
+                self.lifetimes.collector.discount(gc.get_count()[0] - allocated)
+            return found
+        finally:
+            if collecting:
+                gc.enable()
+
+    def _begin(self, caller: FrameType, args: Args, kwargs: Kwargs, is_alert: bool) -> Pass | Model | None:
         outputs, _, retain, create, inputs = args[:5]
+        stack, roots, graph = self.stacks.of(caller), nodes_of(outputs), None
+        model, schedule = self.models.get(stack), self.schedule
+        if (
+            model
+            and not (is_alert or retain or create or inputs)
+            and schedule.step < self.last_step
+            and schedule.is_quiet()
+        ):
+            graph = walk(roots)
+            if self.steady.repeat(model, graph, outputs):
+                return model
         if internals.is_inside_compiler():
-            return
-        roots = nodes_of(outputs)
+            return None
         accumulates = kwargs.get("accumulate_grad", False)
         if internals.in_backward():  # reentrant checkpoints reach their parameters in a pass of their own
             if self.running and accumulates:
                 self.running.leaves |= self.reached.in_nested_pass(walk(roots))
                 self.running.model = None
-            return
-        self.on_step()
+            return None
+        if schedule.step >= self.last_step:
+            self.on_limit()
+        self.models.pop(stack, None)
         flags = (
             StepFlag.ACCUMULATES * accumulates | StepFlag.RETAINS * bool(retain) | StepFlag.CREATES_GRAPH * bool(create)
         )
-        collecting, allocated = gc.isenabled(), gc.get_count()[0]
-        gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
-        try:
-            self.running = running = self._begin(caller, outputs, roots, inputs, flags)
-            self.lifetimes.collector.discount(gc.get_count()[0] - allocated)
-        finally:
-            if collecting:
-                gc.enable()
-        gradients, error = yield
-        self.running = None
-        self._end(running, gradients, error, roots)
-
-    def _begin(self, caller: FrameType, outputs: Any, roots: list[Node], inputs: Any, flags: int) -> Pass:
-        schedule, stack = self.schedule, self.tape.stacks.of(caller)
-        traced = schedule.tracing
         series = self.series.get(stack) or self.series.setdefault(stack, Series())
+        graph = graph or self.history.walk(roots, series, schedule.tracing)
+        return self._measure(caller, stack, series, graph, outputs, inputs, flags)
+
+    def _measure(
+        self, caller: FrameType, stack: int, series: Series, graph: Walk, outputs: Any, inputs: Any, flags: int
+    ) -> Pass:
+        schedule, traced = self.schedule, self.schedule.tracing
         schedule.begin_step(stack)
-        graph = self.history.walk(roots, series, traced)
         structure, has_new_kinds = self.structures.of(graph)
         met = self.lifetimes.mark([graph.nodes[position] for position in structure.sources], schedule.step)
-        totals = structure.reader.totals(
-            graph.nodes,
-            self.leaves.storages.entries,
-            by_device=torch.cuda.is_initialized(),
-            is_fresh=not met.last_walkers,
-        )
+        reader, by_device, fresh_in = structure.reader, torch.cuda.is_initialized(), 0 if met.last_walkers else stack
+        totals = reader.recall(graph.nodes, stack, by_device) if fresh_in and not traced else None
+        totals = totals or reader.totals(graph.nodes, self.leaves.storages.entries, by_device, fresh_in)
         saved, parameters, hidden, devices = totals
         flags |= StepFlag.TRACED * traced | StepFlag.HIDES_TENSORS * hidden
         record = Step(
@@ -116,7 +130,7 @@ class Steps:
         if not series.last_step or has_new_kinds:
             schedule.trigger("kind of edge" if series.last_step else "series")
         if not series.last_step or (traced and series.steps < 4 and self.reached.has_unnamed(leaves)):
-            name_everything(caller, self.tape.stacks, self.leaves, again=schedule.step == 1)
+            name_everything(caller, self.stacks, self.leaves, again=schedule.step == 1)
         running = Pass(record, series, leaves)
         if outputs:
             running.nonfinite = self.nonfinites.check_loss(
@@ -133,38 +147,38 @@ class Steps:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
         series.advance(record.index)
-        running.model = self.steady.offer(record, series, structure, graph, totals)
+        running.model = model_of(record, series, structure, graph, totals)
         return running
 
-    def fail_repeated(self, error: BaseException, outputs: Any) -> None:
-        """A step that took the short way is in the trace before it runs, so its record has to be replaced."""
-        if record := self.steady.repeated:
-            self.steady.models.pop(record.stack, None)
-            record.flags |= StepFlag.FAILED
-            self.log.writer.add(record)
-            self.tape.crashes.in_backward(error, record.stack, walk(nodes_of(outputs)).nodes)
+    def fail(self, begun: Pass | Model, error: BaseException, outputs: Any) -> None:
+        begun.record.flags |= StepFlag.FAILED
+        if isinstance(begun, Pass):
+            self.end(begun, None, error, outputs)
+        else:  # it is in the trace already, so its record has to be replaced
+            self.models.pop(begun.record.stack, None)
+            self.log.writer.add(begun.record)
+            self.tape.crashes.in_backward(error, begun.record.stack, walk(nodes_of(outputs)).nodes)
 
     def _watch(self, running: Pass, graph: Walk) -> None:
         if all(map(self.schedule.may_read, running.leaves.values())):
             running.watch = BackwardWatch(graph, self.guard)
         self.schedule.work += len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
 
-    def _end(self, running: Pass, gradients: Any, error: BaseException | None, roots: list[Node]) -> None:
+    def end(self, running: Pass, gradients: Any, error: BaseException | None = None, outputs: Any = ()) -> None:
+        self.running = None
         record, schedule, writer = running.record, self.schedule, self.log.writer
         record.leaves = self.reached.conclude(running.series, running.leaves, record)
-        if error:
-            record.flags |= StepFlag.FAILED
         if running.watch:
             running.nonfinite = self.nonfinites.check_gradients(record, running.watch, running.nonfinite)
         if running.traced and schedule.tracing:
             running.traced.finish(gradients, running.watch.withholding if running.watch else [], bool(error))
         writer.add(record)
         if running.model and not error:
-            self.steady.models[record.stack] = running.model
+            self.models[record.stack] = running.model
         if running.nonfinite:
             writer.add(running.nonfinite)
         if error:
-            self.tape.crashes.in_backward(error, record.stack, walk(roots).nodes)
+            self.tape.crashes.in_backward(error, record.stack, walk(nodes_of(outputs)).nodes)
         self.calls.begin_step()
         was_tracing = schedule.tracing
         schedule.end_step(self.log.is_new)

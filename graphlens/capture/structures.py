@@ -1,8 +1,7 @@
 """What is worked out once for each graph structure, and reused at every step that has it."""
 
+from collections import defaultdict
 from dataclasses import dataclass
-from itertools import accumulate, compress, count
-from operator import not_
 
 from graphlens.capture.internals import AccumulateGrad
 from graphlens.capture.totals import SavedReader
@@ -15,7 +14,6 @@ MOST_CACHED_NODES = 200_000
 @dataclass(slots=True)
 class Structure:
     id: int
-    signature: int
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
@@ -27,11 +25,12 @@ class Structures:
         self.ids: dict[int, int] = {}
         self.cache: dict[int, Structure] = {}
         self.cached_nodes = 0
-        self.edge_kinds: set[tuple[type | None, type | None]] = set()
+        self.input_kinds: dict[type, set[type]] = defaultdict(set)
+        """For each kind of node, the kinds that it has been seen to lead to."""
 
     def of(self, graph: Walk) -> tuple[Structure, bool]:
         """Also tells whether the graph has a kind of node or edge that no earlier one had."""
-        signature = graph.signature()
+        signature = hash((*graph.kinds, *graph.edges))
         if structure := self.cache.get(signature):
             return structure, False
         if len(self.ids) < MOST_STRUCTURES:
@@ -40,17 +39,24 @@ class Structures:
             self.cache.clear()
             self.cached_nodes = 0
         self.cached_nodes += len(graph.nodes) + 50
-        known = len(self.edge_kinds)
-        structure = self.cache[signature] = self._study(graph, signature)
-        return structure, len(self.edge_kinds) > known
+        structure = self.cache[signature] = Structure(self.ids.get(signature, 0), SavedReader(graph.nodes), [], [])
+        return structure, self._study(graph, structure)
 
-    def _study(self, graph: Walk, signature: int) -> Structure:
-        """This runs at every step of a model whose graph keeps changing, so its loops are left to C."""
-        kinds: list[type | None] = [*map(type, graph.nodes), None]  # the end of a node's edges, -1, picks the None
-        owners = list(accumulate(map((-1).__eq__, graph.edges)))
-        self.edge_kinds.update(zip(map(kinds.__getitem__, owners), map(kinds.__getitem__, graph.edges)))
-        is_op = [kind is not AccumulateGrad and kind is not None for kind in kinds]
-        with_ops_for_inputs = compress(owners, map(is_op.__getitem__, graph.edges))
-        sources = sorted(set(compress(count(), is_op)).difference(with_ops_for_inputs))
-        accumulators = list(compress(count(), map(not_, is_op[:-1])))
-        return Structure(self.ids.get(signature, 0), signature, SavedReader(graph.nodes), accumulators, sources)
+    def _study(self, graph: Walk, structure: Structure) -> bool:
+        """One pass, since a model whose graph keeps changing comes here at every step."""
+        kinds, input_kinds = graph.kinds, self.input_kinds
+        known_kinds, has_new_edges = len(input_kinds), False
+        edges = iter(graph.edges)
+        for position, kind in enumerate(kinds):
+            seen, has_only_leaves = input_kinds[kind], True
+            for edge in edges:
+                if edge < 0:
+                    break
+                if (input_kind := kinds[edge]) not in seen:
+                    seen.add(input_kind)
+                    has_new_edges = True
+                if input_kind is not AccumulateGrad:
+                    has_only_leaves = False
+            if has_only_leaves:
+                (structure.accumulators if kind is AccumulateGrad else structure.sources).append(position)
+        return has_new_edges or len(input_kinds) > known_kinds

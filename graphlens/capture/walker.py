@@ -1,16 +1,17 @@
 """The walk over `grad_fn.next_functions`, which every step gets."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from graphlens.capture.internals import AccumulateGrad, Node, sequence_number
 
 
-@dataclass(slots=True)
-class Walk:
+class Walk(Struct):
     """A graph in breadth-first order. It keeps the graph alive, so drop it soon."""
 
     nodes: list[Node]
+    kinds: list[type]
     edges: list[int]
     """For each node in turn, the indices of its inputs and then -1."""
     roots: int
@@ -26,30 +27,31 @@ class Walk:
             else:
                 inputs.append(edge)
 
-    def signature(self) -> int:
-        """Equal, within one process, for graphs of the same structure."""
-        return hash((tuple(map(type, self.nodes)), tuple(self.edges)))
-
 
 def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
     """Of the nodes made before sequence number `floor`, only the first `budget` are followed."""
     index: dict[Node, int] = {}
-    for root in roots:
-        index.setdefault(root, len(index))
-    nodes = list(index)
-    count = root_count = len(nodes)
+    nodes: list[Node] = []
+    kinds: list[type] = []
     edges: list[int] = []
+    for root in roots:
+        if root not in index:
+            index[root] = len(nodes)
+            nodes.append(root)
+    count = root_count = len(nodes)
     for node in nodes:
+        kinds.append(type(node))
         if not floor or sequence_number(node) >= floor or (budget := budget - 1) >= 0:
             for child, _ in node.next_functions:
-                if child is not None:
-                    position = index.setdefault(child, count)
-                    if position == count:
-                        nodes.append(child)
-                        count += 1
-                    edges.append(position)
+                if child in index:
+                    edges.append(index[child])
+                elif child is not None:
+                    index[child] = count
+                    edges.append(count)
+                    nodes.append(child)
+                    count += 1
         edges.append(-1)
-    return Walk(nodes, edges, root_count, budget >= 0)
+    return Walk(nodes, kinds, edges, root_count, budget >= 0)
 
 
 def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:
