@@ -70,7 +70,7 @@ class Calls:
         tape, context, module = self.tape, self.tape.context, args[0]
         if not tape.is_listening() or context.function_inputs is not None:
             return
-        stack = tape.stacks.of(caller)
+        stack = tape.stacks.of(caller, context.anchor)
         if self.leaves.modules.get(module) is None:
             self._name(module, caller)
         known = self.leaves.module(module)
@@ -85,8 +85,8 @@ class Calls:
             self.count, self.log.at, known.record.id, stack, context.call, read, vars(module).get("training", True)
         )
         self.log.add(call)
-        outer = context.call, context.module, context.module_id
-        context.call, context.module, context.module_id = call.id, module, call.module
+        outer = context.call, context.module, context.module_id, context.anchor
+        context.call, context.module, context.module_id, context.anchor = call.id, module, call.module, (caller, stack)
         try:
             result, error = yield
             if error:
@@ -97,7 +97,7 @@ class Calls:
                 if known.has_parameters and self.schedule.may_read(outputs[0]):
                     self._compare(call, Result(call.id, wiring, probes.sample(outputs[0])))
         finally:
-            context.call, context.module, context.module_id = outer
+            context.call, context.module, context.module_id, context.anchor = outer
 
     def _name(self, module: nn.Module, caller: FrameType) -> None:
         context = self.tape.context
@@ -153,7 +153,7 @@ class CallWatch:
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
                 site = id(caller.f_code) + caller.f_lasti
                 if self.alert or site not in calls.sites or calls.since_step > calls.usual:
-                    self.guard(calls.notice, site)
+                    self.guard.run(calls.notice, site)
                     if calls.schedule.tracing:
                         return MethodType(self.traced, module)
         return MethodType(self.original, module)

@@ -43,8 +43,8 @@ def _enter_compiled_call() -> Callable[[], object]:
     hooks = Hooks.current
     if hooks is None:
         return lambda: None
-    hooks.guard(hooks.count_compiled_call, 1)
-    return functools.partial(hooks.guard, hooks.count_compiled_call, -1)
+    hooks.guard.run(hooks.count_compiled_call, 1)
+    return functools.partial(hooks.guard.run, hooks.count_compiled_call, -1)
 
 
 def _afterwards(action: Callable[[], None]) -> Observer:
@@ -125,15 +125,15 @@ class Hooks:
         def run_backward(*args: Any, **kwargs: Any) -> Any:
             begun = None
             try:
-                begun = guard(steps.begin, sys._getframe(1), args, kwargs, self.call_watch.alert)
+                begun = guard.run(steps.begin, sys._getframe(1), args, kwargs, self.call_watch.alert)
                 gradients = original(*args, **kwargs)
             except BaseException as error:
                 if begun:
-                    guard(steps.fail, begun, error, args[0])
+                    guard.run(steps.fail, begun, error, args[0])
                 hide_our_frames(error)
                 raise
             if type(begun) is Pass:
-                guard(steps.end, begun, gradients)
+                guard.run(steps.end, begun, gradients)
             return gradients
 
         return run_backward
@@ -145,8 +145,8 @@ class Hooks:
                 if torch.compiler.is_dynamo_compiling():  # bound while tracing was on, and kept
                     return cls.apply(*args, **kwargs)
                 original, caller = internals.APPLY.__get__(None, cls), sys._getframe(1)
-                observation = self.tape.observe_function(cls, caller, args, kwargs)
-                return self.guard.observe(observation, caller, original, args, kwargs)
+                observer = functools.partial(self.tape.observe_function, cls)
+                return self.guard.observe(observer, caller, original, args, kwargs)
             except BaseException as error:
                 hide_our_frames(error)
                 raise
@@ -161,11 +161,11 @@ class Hooks:
             updates.running[id(optimizer)] = None
             if self.schedule.tracing:
                 closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
-                self.guard(updates.before, sys._getframe(1), optimizer, closure is not None)
+                self.guard.run(updates.before, sys._getframe(1), optimizer, closure is not None)
 
         @unseen
         def after(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-            self.guard(updates.after, sys._getframe(1), optimizer)
+            self.guard.run(updates.after, sys._getframe(1), optimizer)
 
         return before, after
 
@@ -194,9 +194,11 @@ class Hooks:
 
     def sync(self, pause: bool = False) -> None:
         """Brings the patches, and this thread's mode stack, in line with the schedule."""
-        if not (self.schedule.tracing or self.call_watch.alert) and self.is_settled:
+        tracing, seat = self.schedule.tracing, self.seat
+        is_in_line = self.tracing.applied and seat.taken and seat.allowed if tracing else not self.call_watch.alert
+        if is_in_line and self.is_settled and not pause:
             return
-        tracing, eager = self.schedule.tracing, self.installed and not self.compiled_calls
+        eager = self.installed and not self.compiled_calls
         # A program that compiles would have this patch swapped at each step, which costs more than it tells.
         self.eager.set(eager and (tracing or not self.has_compiled))
         self.tracing.set(eager and tracing)
@@ -206,9 +208,9 @@ class Hooks:
                 table[HOOK_KEY] = hook
             elif table.get(HOOK_KEY) is hook and not self.recorder.failures:  # torch may be iterating over it
                 del table[HOOK_KEY]
-        self.seated -= self.seat.taken
-        self.seat.set(self.mode, eager and tracing and self.seat.allowed and not pause)
-        self.seated += self.seat.taken
+        self.seated -= seat.taken
+        seat.set(self.mode, eager and tracing and seat.allowed and not pause)
+        self.seated += seat.taken
         self.call_watch.alert = tracing or self.seated > 0
         self.is_settled = True
 

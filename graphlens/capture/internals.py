@@ -1,13 +1,12 @@
 """Every private torch name that graphlens uses, and every difference between torch's versions."""
 
 import bisect
-import dis
 import inspect
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from operator import attrgetter, methodcaller
 from types import CodeType, FrameType
 from typing import Any, Final
@@ -48,7 +47,7 @@ def output_shape(node: Node) -> tuple[int, ...] | None:
         shape = tuple(node._input_metadata[0].shape)
     except (RuntimeError, IndexError, TypeError):  # nested tensors have no plain shape
         return None
-    return shape if all(type(size) is int for size in shape) else None
+    return shape if set(map(type, shape)) <= {int} else None
 
 
 def wrapped_node(node: Node) -> Node | None:
@@ -181,17 +180,13 @@ TRANSPARENT_CHILDREN: Final = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp
 
 
 def only_checks_gradient(zero_grad: FrameType) -> bool:
-    """Whether a frame of torch's own `zero_grad` is only asking if there is a gradient."""
-    return zero_grad.f_code in _ZERO_GRADS and zero_grad.f_lineno == _first_gradient_line(zero_grad.f_code)
+    """Whether a frame of torch's own `zero_grad` is only asking if there is a gradient, as its first read does."""
+    code, line = id(zero_grad.f_code), zero_grad.f_lineno
+    return code in _ZERO_GRADS and _first_reads.setdefault(code, line) == line
 
 
-_ZERO_GRADS: Final = (inspect.unwrap(torch.optim.Optimizer.zero_grad).__code__, nn.Module.zero_grad.__code__)
-
-
-@cache
-def _first_gradient_line(code: CodeType) -> int | None:
-    reads = (each.positions for each in dis.get_instructions(code) if each.argval == "grad")
-    return next((positions.lineno for positions in reads if positions), None)
+_ZERO_GRADS: Final = {id(inspect.unwrap(each.zero_grad).__code__) for each in (torch.optim.Optimizer, nn.Module)}
+_first_reads: Final[dict[int, int]] = {}
 
 
 set_grad_enabled: Callable[[bool], None] = C._set_grad_enabled
@@ -216,6 +211,7 @@ def swap_sync_debug_mode(mode: int) -> int:
 # Modes
 
 no_torch_function: Final = C.DisableTorchFunction
+dispatch_mode_count: Callable[[], int] = C._len_torch_dispatch_stack
 no_dispatch: Final = C._DisableTorchDispatch
 mode_count: Callable[[], int] = C._len_torch_function_stack
 mode_at: Callable[[int], object] = C._get_function_stack_at

@@ -2,10 +2,9 @@
 
 import itertools
 import weakref
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from graphlens.capture.collector import Collector
 from graphlens.capture.internals import Node, metadata_of
@@ -23,8 +22,7 @@ class Life(Struct, weakref=True, eq=False):
     step: int
 
 
-@dataclass(slots=True, weakref_slot=True, eq=False)
-class Tag:
+class Tag(Struct, weakref=True, eq=False):
     """On each node that a traced op made."""
 
     op: int
@@ -67,8 +65,7 @@ class Population:
         return keys
 
 
-@dataclass(slots=True)
-class Encounter:
+class Encounter(Struct):
     """What a step found on its sources."""
 
     life: Life
@@ -122,7 +119,8 @@ class Lifetimes:
             node.metadata[self.tag_key] = tag
         self.ops.add(tag, tag.op)
         self.has_tagged = True
-        self.collector.defer_promotions(True)
+        if not self.collector.offsets[1]:
+            self.collector.defer_promotions(True)
 
     def tag_of(self, node: Node) -> Tag | None:
         return node.metadata.get(self.tag_key)  # type: ignore[no-any-return]

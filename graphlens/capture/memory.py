@@ -1,9 +1,9 @@
 """Storages: which ops saved them, who writes to them, and whether a saved tensor has changed."""
 
 import weakref
-from dataclasses import dataclass, field
 
 import torch
+from msgspec import Struct, field
 from torch import Tensor, UntypedStorage
 
 from graphlens.capture import probes
@@ -15,8 +15,7 @@ Layout = tuple[torch.dtype, int, tuple[int, ...], tuple[int, ...]]
 """The dtype, offset, shape and stride of a tensor."""
 
 
-@dataclass(slots=True, eq=False)
-class Memory:
+class Memory(Struct, eq=False):
     id: int
     storage: weakref.ref[UntypedStorage]
     savers: list["Saver"] = field(default_factory=list)
@@ -31,8 +30,7 @@ class Memory:
     """The stack that first shared it with numpy, in either direction."""
 
 
-@dataclass(slots=True, eq=False)
-class Saver:
+class Saver(Struct, eq=False):
     """One tensor that one op saved."""
 
     op: int

@@ -3,13 +3,14 @@
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from torch.overrides import TorchFunctionMode
 
 from graphlens.capture import internals, ops
-from graphlens.capture.internals import is_compiling, mode_at, mode_count, pop_mode, push_mode
-from graphlens.capture.shims import Guard, hide_our_frames, unseen
+from graphlens.capture.internals import is_compiling, mode_at, mode_count, next_sequence_number, pop_mode, push_mode
+from graphlens.capture.shims import Guard, call_from, hide_our_frames, unseen
 from graphlens.capture.tape import Tape
 
 
@@ -22,13 +23,20 @@ class Mode(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         try:
-            if is_compiling():
-                return func(*args, **kwargs)
-            kind = ops.kind_of(func)
+            kind = None if is_compiling() else ops.kind_of(func)
             if kind is None:
                 return func(*args, **kwargs)
             caller = sys._getframe().f_back or sys._getframe()
-            return self.guard.observe(self.tape.observe(kind, caller, args, kwargs), caller, func, args, kwargs)
+            if kind.needs_notice or (kwargs and ops.is_told_to_write(kwargs)):
+                return self.guard.observe(partial(self.tape.observe, kind), caller, func, args, kwargs)
+            first_node = next_sequence_number()
+            try:
+                result = call_from(caller, func, args, kwargs)
+            except BaseException as error:
+                self.guard.run(self.tape.note, kind, caller, args, kwargs, first_node, None, error)
+                raise
+            self.guard.run(self.tape.note, kind, caller, args, kwargs, first_node, result, None)
+            return result
         except BaseException as error:
             hide_our_frames(error)
             raise

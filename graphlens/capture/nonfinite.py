@@ -35,7 +35,7 @@ class BackwardWatch:
         limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(graph.kinds)}
         for position, node in enumerate(graph.nodes):
             if len(self.handles) < limits[type(node)]:
-                self.handles.append(node.register_hook(partial(guard, self._note, position)))
+                self.handles.append(node.register_hook(partial(guard.run, self._note, position)))
                 if isinstance(node, internals.CustomNode):
                     self.needs[position] = [child is not None for child, _ in node.next_functions]
 

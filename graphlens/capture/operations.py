@@ -26,9 +26,11 @@ def edges_from(read: Read, differentiable: bool) -> list[int]:
 
 
 def new_nodes(results: list[Tensor], first_node: int) -> list[Node]:
-    if internals.next_sequence_number() == first_node:
-        return []
-    return nodes_since([result.grad_fn for result in results if result.requires_grad], first_node)
+    made = internals.next_sequence_number() - first_node
+    tips = [result.grad_fn for result in results if result.requires_grad] if made else []
+    if made == len(tips) == 1 and tips[0] is not None and internals.sequence_number(tips[0]) == first_node:
+        return tips
+    return nodes_since(tips, first_node)
 
 
 class Operations:
@@ -54,7 +56,7 @@ class Operations:
         foreign = foreign_operand(kind, args, caller) if self.numbers.escapes or kind.constructs else None
         if not (nodes or kind.aliases or is_array(foreign) or self._matters(inputs + results, foreign, caller)):
             return
-        stack = self.stacks.of(caller)
+        stack = self.stacks.of(caller, self.values.context.anchor)
         read = [self.values.read(tensor, stack) for tensor in inputs]
         self.aliases.use(kind.name, inputs, results, stack, writes=False)
         if kind.escapes:

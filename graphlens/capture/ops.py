@@ -26,6 +26,7 @@ IGNORED = _names("""
     _has_compatible_shallow_copy_type _parse_to _record_function_enter_new _record_function_exit
     __dir__ __repr__ __format__ __reduce_ex__ apply_ _assert _assert_async
 """)
+ACCESSORS = _names("__get__ __set__ __delete__")
 PROPERTIES = _names("data grad T mT H mH real imag")
 """All others only describe the tensor."""
 SETTERS = _names("data grad requires_grad")
@@ -52,6 +53,7 @@ OTHER_WRITES = _names("""
 
 STEPWISE = _names("round floor ceil trunc fix sign sgn")
 NORMALISING = _names("softmax log_softmax softmin")
+MAYBE_FLAT = STEPWISE | NORMALISING | {"layer_norm"}
 SINGULAR = _names("sqrt pow acos asin acosh arccos arcsin arccosh atan2 hypot linalg_eigh linalg_svd svd")
 ADDING = _names("add sub rsub subtract")
 MULTIPLYING = _names("mul multiply")
@@ -82,7 +84,8 @@ class Kind:
 
     name: str
     stem: str
-    writes: bool
+    needs_notice: bool
+    """It writes to a tensor or changes its standing, so the state before it matters."""
     replaces: bool
     escapes: bool
     aliases: bool
@@ -97,24 +100,37 @@ class Kind:
 def kind_named(name: str) -> Kind:
     stem = name.strip("_")
     is_write = name in OTHER_WRITES or (name[-1] == "_" and name[-2:] != "__" and name != GRAD_SWITCH)
+    needs_notice = is_write or name in ("grad", GRAD_SWITCH) or name[-1] == "="
     arguments = slice(1) if name in SHAPE_FROM_REST else slice(int(name in SHAPE_FROM_FIRST | REPLACING), None)
     checks = 0 if {name, stem} & KEEPS_FINITE else CHEAP_CHECKS if stem in MULTIPLYING | ADDING else ALWAYS
     tables = (REPLACING, ESCAPES, ALIASING, CONSTRUCTORS)
     replaces, escapes, aliases, constructs = (name in table for table in tables)
-    return Kind(name, stem, is_write, replaces, escapes, aliases, constructs, stem in ADDING, arguments, checks)
+    return Kind(name, stem, needs_notice, replaces, escapes, aliases, constructs, stem in ADDING, arguments, checks)
 
 
 def kind_of(function: Any) -> Kind | None:
     """None for calls that are of no interest. A setter's name ends in "=", as in "grad="."""
     name: str = getattr(function, "__name__", None) or "op"
-    if name == "__get__":
-        attribute = getattr(function.__self__, "__name__", "")
+    if name in ACCESSORS:
+        return _kind_of_access(name, getattr(function.__self__, "__name__", ""))
+    return _kind_of_call(name)
+
+
+@cache
+def _kind_of_access(accessor: str, attribute: str) -> Kind | None:
+    if accessor == "__get__":
         return kind_named(attribute) if attribute in PROPERTIES else None
-    if name in ("__set__", "__delete__"):
-        attribute = getattr(function.__self__, "__name__", "")
-        return kind_named(f"{attribute}=") if attribute in SETTERS else None
+    return kind_named(f"{attribute}=") if attribute in SETTERS else None
+
+
+@cache
+def _kind_of_call(name: str) -> Kind | None:
     name = name.partition(".")[0]  # torch.ops names end in their overload
     return None if name in IGNORED or name == "grad" else kind_named(name)
+
+
+def is_told_to_write(kwargs: Kwargs) -> bool:
+    return kwargs.get("inplace") is True or kwargs.get("out") is not None
 
 
 def most_backward_checks(node_kind: str) -> int:
@@ -134,8 +150,11 @@ def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_n
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO
     if has_nodes:
-        flags |= OpFlag.SINGULAR * (kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1])))
-        return flags | OpFlag.GRAD | OpFlag.FLAT * _has_zero_derivative(kind.stem, args, kwargs, result)
+        if kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1])):
+            flags |= OpFlag.SINGULAR
+        if (kwargs or kind.stem in MAYBE_FLAT) and _has_zero_derivative(kind.stem, args, kwargs, result):
+            flags |= OpFlag.FLAT
+        return flags | OpFlag.GRAD
     return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
 
 

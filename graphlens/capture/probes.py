@@ -23,11 +23,13 @@ class Quietly:
         self.grad_mode = torch.is_grad_enabled()
         self.debug_mode = internals.swap_sync_debug_mode(0)
         internals.set_grad_enabled(False)
-        self.dispatch = internals.no_dispatch()
-        self.dispatch.__enter__()
+        self.dispatch = internals.no_dispatch() if internals.dispatch_mode_count() else None
+        if self.dispatch:
+            self.dispatch.__enter__()
 
     def __exit__(self, *details: object) -> None:
-        self.dispatch.__exit__(None, None, None)
+        if self.dispatch:
+            self.dispatch.__exit__(None, None, None)
         internals.set_grad_enabled(self.grad_mode)
         if self.debug_mode:
             internals.swap_sync_debug_mode(self.debug_mode)

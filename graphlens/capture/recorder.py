@@ -70,7 +70,7 @@ class Recorder:
 
     def finish(self, error: BaseException | None = None, stopped: bool = False) -> None:
         """Records how things stand at the end, and takes capture off torch."""
-        self.guard(self.conclude, error, stopped)
+        self.guard.run(self.conclude, error, stopped)
         self.abandon()
 
     def abandon(self) -> None:

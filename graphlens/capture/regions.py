@@ -30,7 +30,7 @@ class Region:
         if self.is_own:
             self.recorder.start()
         else:
-            self.recorder.guard(self._begin_slice)
+            self.recorder.guard.run(self._begin_slice)
 
     def _begin_slice(self) -> None:
         self.recorder.schedule.close()
@@ -44,7 +44,7 @@ class Region:
         if self.is_own:
             recorder.finish(error)
             return decode_trace(recorder.writer.contents())
-        recorder.guard(recorder.take_stock, error)
+        recorder.guard.run(recorder.take_stock, error)
         data = recorder.writer.contents()
         trace = _definitions(data[: self.start or data.index(b"\n") + 1])
         trace.records += [*decode_records(data[self.start :] if self.start else b""), End(raised=error is not None)]
@@ -54,7 +54,7 @@ class Region:
 def describe(tensor: Tensor, packages: list[str]) -> Trace:
     """The graph behind a tensor, as a trace with one step. Its nodes have lines if tracing was on as they were made."""
     recorder = Recorder.current() or Recorder(Settings(packages=tuple(packages)))
-    step = recorder.guard(_describe, recorder, tensor, sys._getframe(1))
+    step = recorder.guard.run(_describe, recorder, tensor, sys._getframe(1))
     trace = _definitions(recorder.writer.contents())
     trace.records += [step] if step else []
     return trace

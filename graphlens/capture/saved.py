@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 from torch import Tensor, UntypedStorage
 from torch.nn import Parameter
 
@@ -14,7 +15,7 @@ ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
 SEQUENCES = (list, tuple)
 
 
-class Held(NamedTuple):
+class Held(Struct):
     slot: str
     tensor: Tensor | None
     """None where there is something that cannot be seen into."""
@@ -108,7 +109,7 @@ def shape_of(tensor: Tensor) -> tuple[int, ...]:
 
 def is_parameter(tensor: Tensor | None) -> bool:
     kind = type(tensor)
-    return kind is Parameter or (kind is not Tensor and isinstance(tensor, Parameter))
+    return kind is Parameter or (kind is not Tensor and tensor is not None and isinstance(tensor, Parameter))
 
 
 def is_parameter_storage(storage: UntypedStorage, tensor: Tensor, known: Container[int]) -> bool:

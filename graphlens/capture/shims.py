@@ -68,18 +68,20 @@ def _stand_in_code(file: str, line: int) -> CodeType:
 
 
 @unseen
-def stand_in(caller: FrameType) -> FunctionType:
-    """A function that calls another as if from the caller's line.
+def call_from(caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
+    """Calls a builtin as if from the caller's line.
 
     Torch's C++ warnings name the innermost Python frame and are counted in its globals.
     """
-    if hasattr(getattr(sys.gettrace(), "__self__", None), "breaks"):
-        return FunctionType(_stand_in_code(SHIM_FILE, 1), {})  # pdb would stop at that line a second time
-    return FunctionType(_stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1), caller.f_globals)
+    if type(function) is FunctionType or (sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", 0), "breaks")):
+        return function(*args, **kwargs)  # pdb would stop at that line a second time
+    code = _stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1)
+    return FunctionType(code, caller.f_globals)(function, args, kwargs)
 
 
-def _start(observation: Observation) -> bool:
-    return next(observation, MISSING) is None
+def _start(observer: Observer, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation | None:
+    observation = observer(caller, args, kwargs)
+    return observation if next(observation, MISSING) is None else None
 
 
 def _finish(observation: Observation, outcome: Outcome) -> None:
@@ -98,7 +100,7 @@ class Guard:
         self.active = True
 
     @unseen
-    def __call__(self, action: Callable[..., Any], *args: Any) -> Any:
+    def run(self, action: Callable[..., Any], *args: Any) -> Any:
         prior = set_eval_frame(None)
         try:
             with self.lock, no_torch_function():
@@ -111,19 +113,19 @@ class Guard:
             set_eval_frame(prior)
 
     @unseen
-    def observe(self, observation: Observation, caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
-        following = self(_start, observation)
+    def observe(self, observer: Observer, caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
+        observation = self.run(_start, observer, caller, args, kwargs)
         try:
-            if type(function) is FunctionType:
+            if type(function) is FunctionType:  # it may recurse, so it gets no frame more than it must
                 result = function(*args, **kwargs)
             else:
-                result = stand_in(caller)(function, args, kwargs)
+                result = call_from(caller, function, args, kwargs)
         except BaseException as error:
-            if following:
-                self(_finish, observation, (None, error))
+            if observation:
+                self.run(_finish, observation, (None, error))
             raise
-        if following:
-            self(_finish, observation, (result, None))
+        if observation:
+            self.run(_finish, observation, (result, None))
         return result
 
     def wrap(self, original: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
@@ -134,7 +136,7 @@ class Guard:
                 if is_compiling() or not self.active:
                     return original(*args, **kwargs)
                 caller = sys._getframe().f_back or sys._getframe()
-                return self.observe(self(observer, caller, args, kwargs), caller, original, args, kwargs)
+                return self.observe(observer, caller, original, args, kwargs)
             except BaseException as error:
                 hide_our_frames(error)
                 raise

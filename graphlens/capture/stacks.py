@@ -1,5 +1,6 @@
 """Call stacks, each written once."""
 
+import functools
 import itertools
 import linecache
 import os
@@ -17,6 +18,10 @@ from graphlens.trace.writer import Writer
 TORCH_FOLDER = os.path.join(os.path.dirname(torch.__file__), "")
 MOST_LINES = 12
 MOST_CHARACTERS = 400
+
+Anchor = tuple[FrameType | None, int]
+"""A frame that is waiting for a call to return, and its stack."""
+ROOT: Anchor = (None, 0)
 
 
 class Span(NamedTuple):
@@ -61,17 +66,20 @@ class Stacks:
     def user_frames(self, frame: FrameType | None) -> list[FrameType]:
         return [each for each in frames_from(frame) if self.is_user(each.f_code.co_filename)]
 
-    def of(self, frame: FrameType) -> int:
+    def of(self, frame: FrameType, anchor: Anchor = ROOT) -> int:
+        """With an `anchor`, only the frames inside it are looked at."""
+        known, base = anchor
         parts: list[int] = []
         current: FrameType | None = frame
-        while current is not None:
-            parts += id(current.f_code), current.f_lasti
+        while current is not known and current is not None:
+            parts.append(id(current.f_code))
+            parts.append(current.f_lasti)
             current = current.f_back
-        key = tuple(parts)
+        key = (base if current else 0, *parts)
         stack = self.by_key.get(key)
         if stack is None:
-            places = [(each.f_code, each.f_lasti) for each in frames_from(frame)]
-            stack = self.by_key[key] = self._build(places[::-1])
+            places = [(each.f_code, each.f_lasti) for each in itertools.islice(frames_from(frame), len(parts) // 2)]
+            stack = self.by_key[key] = self._build(places[::-1], key[0])
         return stack
 
     def of_traceback(self, traceback: TracebackType | None) -> int:
@@ -84,8 +92,7 @@ class Stacks:
     def of_span(self, span: Span, function: str) -> int:
         return self._link(0, span, function)
 
-    def _build(self, places: list[tuple[CodeType, int]]) -> int:
-        stack = 0
+    def _build(self, places: list[tuple[CodeType, int]], stack: int = 0) -> int:
         for code, instruction in places:
             key = stack, id(code), instruction
             if key not in self.steps_in:
@@ -110,8 +117,13 @@ class Stacks:
         return self.links[caller, site]
 
 
+@functools.lru_cache(maxsize=16)
+def _positions(code: CodeType) -> list[tuple[int | None, ...]]:
+    return list(code.co_positions())
+
+
 def _span(code: CodeType, instruction: int) -> Span:
-    line, end_line, column, end_column = next(itertools.islice(code.co_positions(), max(instruction, 0) // 2, None))
+    line, end_line, column, end_column = _positions(code)[max(instruction, 0) // 2]
     line = line or code.co_firstlineno
     return Span(code.co_filename, line, column or 0, end_line or line, end_column or 0)
 

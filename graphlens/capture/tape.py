@@ -1,6 +1,7 @@
 """Decides which of the calls that the mode sees are recorded, and by which part."""
 
 import os
+from functools import partial
 from types import FrameType
 
 from torch import Tensor
@@ -47,26 +48,42 @@ class Tape:
         return self.schedule.tracing and not internals.in_backward() and not internals.is_building_a_program()
 
     def observe(self, kind: Kind, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        if not self.is_listening():
+        if not kind.needs_notice and not ops.is_told_to_write(kwargs):
+            first_node = internals.next_sequence_number()
+            self.note(kind, caller, args, kwargs, first_node, *(yield))
+        elif self._admits(caller, args):
+            observer = self.attributes.get(kind.name) or partial(self.writes.observe, kind)
+            yield from observer(caller, args, kwargs)
+
+    def note(
+        self,
+        kind: Kind,
+        caller: FrameType,
+        args: Args,
+        kwargs: Kwargs,
+        first_node: int,
+        result: object,
+        error: BaseException | None,
+    ) -> None:
+        """For a call that changes nothing, as most do, it is enough to be told afterwards."""
+        if not self._admits(caller, args):
             return
+        if error:
+            self.crashes.in_operation(error, self.stacks.of(caller), tensors_in(args))
+        else:
+            self.operations.record(kind, caller, args, kwargs, result, first_node)
+
+    def _admits(self, caller: FrameType, args: Args) -> bool:
+        if not self.is_listening():
+            return False
         self.calls += 1
         if not self.calls % 1024:
             self._check_limits()
         if caller.f_code.co_filename.startswith(MACHINERY) and _is_machinery(caller):
-            return
-        if self.context.function_inputs is not None:
-            self.context.function_inputs += [t for t in tensors_in(args) if is_parameter(t) and t.requires_grad]
-        elif kind.name in self.attributes:
-            yield from self.attributes[kind.name](caller, args, kwargs)
-        elif kind.writes or (kwargs and (kwargs.get("inplace") is True or kwargs.get("out") is not None)):
-            yield from self.writes.observe(kind, caller, args, kwargs)
-        else:
-            first_node = internals.next_sequence_number()
-            result, error = yield
-            if error:
-                self.crashes.in_operation(error, self.stacks.of(caller), tensors_in(args))
-            else:
-                self.operations.record(kind, caller, args, kwargs, result, first_node)
+            return False
+        if (used := self.context.function_inputs) is not None:
+            used += [tensor for tensor in tensors_in(args) if is_parameter(tensor) and tensor.requires_grad]
+        return used is None
 
     def observe_function(self, function: type, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         """A custom Function is one op. Of its forward, only the parameters that it uses are noted."""

@@ -1,9 +1,9 @@
 """Gives each tensor that comes from something trainable the id of the op that made its value."""
 
 import threading
-from dataclasses import dataclass
 from typing import Any
 
+from msgspec import Struct
 from torch import Tensor, nn
 
 from graphlens.capture import internals
@@ -13,6 +13,7 @@ from graphlens.capture.lifetimes import Lifetimes, Tag
 from graphlens.capture.log import Log
 from graphlens.capture.memory import Memories
 from graphlens.capture.saved import held_by, is_parameter_storage, shape_of, storage_of
+from graphlens.capture.stacks import ROOT, Anchor
 from graphlens.capture.tables import SideTable
 from graphlens.trace.records import Op, OpFlag
 
@@ -20,8 +21,7 @@ MOST_UNTRACED_NODES = 20_000
 UNCHECKED_SLOTS = ("running_mean", "running_var")
 
 
-@dataclass(slots=True)
-class Value:
+class Value(Struct):
     op: int
     flows: bool
     """Whether gradient can flow into it."""
@@ -38,6 +38,7 @@ class Context(threading.local):
     call = 0
     module: nn.Module | None = None
     module_id = 0
+    anchor: Anchor = ROOT
     switch = 0
     function_inputs: list[Tensor] | None = None
     """Inside a custom Function's forward: the tracked tensors that it has used."""
@@ -148,14 +149,15 @@ class Values:
         self.lifetimes.tag(nodes, tag)
         sizes: dict[int, int] = {}
         for node in nodes:
-            for slot, tensor, packed in held_by(node):
+            for held in held_by(node):
+                tensor = held.tensor
                 storage = None if tensor is None else storage_of(tensor)
                 if tensor is None or storage is None:
                     continue
                 memory = self.memories.at(storage)
                 if not is_parameter_storage(storage, tensor, self.leaves.storages.entries):
                     sizes[memory.id] = storage.nbytes()
-                is_checked = not packed and slot not in UNCHECKED_SLOTS
+                is_checked = not held.packed and held.slot not in UNCHECKED_SLOTS
                 if is_checked and (saver := self.memories.save(op.id, tensor, memory)):
                     tag.savers.append(saver)
         op.nodes, op.saved = len(nodes), tuple(sizes.items())

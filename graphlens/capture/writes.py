@@ -31,7 +31,7 @@ class Writes:
             foreign is not None or any(map(values.is_tracked, involved)) or any(map(self.memories.find, involved))
         ):
             return
-        stack = operations.stacks.of(caller)
+        stack = operations.stacks.of(caller, values.context.anchor)
         read = [values.read(tensor, stack) for tensor in inputs]
         before = [values.read(target, stack) for target in targets]
         for target in targets:
