@@ -48,7 +48,8 @@ class Calls:
         """Since the last update, by module and stack."""
 
     def begin_step(self) -> None:
-        self.usual = max(self.usual, 2 * self.since_step)
+        if 2 * self.since_step > self.usual:
+            self.usual = 2 * self.since_step
         self.since_step = self.previous = 0
         if self.outermost:
             self.outermost.clear()
@@ -144,15 +145,15 @@ class CallWatch:
     def __get__(self, module: nn.Module | None, owner: type | None = None) -> Any:
         if module is None:
             return self.original
-        calls, key = self.calls, id(module)
-        calls.since_step += 1
+        calls = self.calls
+        calls.since_step = count = calls.since_step + 1
         # Looking at the caller costs more than all the rest, so it is left out where news is unlikely.
-        if self.alert or calls.since_step > calls.usual or (key not in calls.inner and key != calls.previous):
-            calls.previous = key
+        if self.alert or count > calls.usual or ((key := id(module)) not in calls.inner and key != calls.previous):
+            calls.previous = id(module)
             frame = sys._getframe(1)
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
                 site = id(caller.f_code) + caller.f_lasti
-                if self.alert or site not in calls.sites or calls.since_step > calls.usual:
+                if self.alert or site not in calls.sites or count > calls.usual:
                     self.guard.run(calls.notice, site)
                     if calls.schedule.tracing:
                         return MethodType(self.traced, module)

@@ -60,7 +60,7 @@ def wrapped_node(node: Node) -> Node | None:
 
 def unpack(node: Node, slot: str) -> Any:
     """Unpacks as backward would, raising what it would. Never call this on a slot with an unpack hook."""
-    if C._len_torch_dispatch_stack():
+    if dispatch_mode_count():
         with _disable_current_modes():  # they would see a `detach`
             return unpack(node, slot)
     return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
@@ -193,7 +193,7 @@ set_grad_enabled: Callable[[bool], None] = C._set_grad_enabled
 
 
 def item(tensor: Tensor) -> float:
-    if not C._len_torch_dispatch_stack():
+    if not dispatch_mode_count():
         return tensor.item()
     with no_dispatch():
         return tensor.item()
@@ -264,7 +264,7 @@ def is_building_a_program() -> bool:
     if is_compiling() or C._get_tracing_state():
         return True
     keys = C._TorchDispatchModeKey
-    return bool(C._len_torch_dispatch_stack() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
+    return bool(dispatch_mode_count() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
 
 
 is_profiling: Callable[[], bool] = C._autograd._profiler_enabled

@@ -79,16 +79,17 @@ class NonFinites:
 
     def first_nonfinite(self, loss: Any, step: int) -> int:
         """The step, this or an earlier one, whose loss has now been found not to be finite; or 0."""
-        if type(loss) not in PLAIN or loss.numel() != 1 or loss.dtype not in probes.FLOATS:
+        if type(loss) not in PLAIN or loss.numel() != 1 or internals.is_profiling():
             return 0
-        if internals.is_transformed(loss) or internals.is_profiling():
-            return 0
-        if loss.is_cpu and loss.layout is torch.strided and not loss.is_nested:
-            return 0 if math.isfinite(internals.item(loss)) else step
+        if loss.is_cpu:
+            try:
+                return 0 if math.isfinite(internals.item(loss)) else step
+            except (RuntimeError, TypeError):  # it is batched by vmap, nested or complex
+                return 0
         if self.schedule.tracing and not self.schedule.routine:
             return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))
         if self.polled[0] != step:  # a step that leaves the short way asks again
-            self.polled = step, self._poll(loss, step) if loss.is_cuda and probes.readable(loss) is not None else 0
+            self.polled = step, self._poll(loss, step) if probes.floats(loss) is not None else 0
         return self.polled[1]
 
     def _poll(self, loss: Tensor, step: int) -> int:

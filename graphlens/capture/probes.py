@@ -49,13 +49,13 @@ def readable(tensor: Tensor | None) -> Tensor | None:
     return tensor if has_data and not tensor.is_quantized else None
 
 
-def _floats(tensor: Tensor | None) -> Tensor | None:
+def floats(tensor: Tensor | None) -> Tensor | None:
     return readable(tensor) if tensor is not None and tensor.dtype in FLOATS else None
 
 
 def extremes(tensor: Tensor | None) -> Extremes | None:
     """The least and the greatest value, left on the device until `magnitude` asks."""
-    dense = _floats(tensor)
+    dense = floats(tensor)
     if dense is None:
         return None
     with Quietly():
@@ -78,7 +78,7 @@ def is_nonfinite(size: float | None) -> bool:
 
 def sample(tensor: Tensor | None) -> Tensor | None:
     """A copy of a few values from all over the tensor."""
-    dense = _floats(tensor)
+    dense = floats(tensor)
     if dense is None:
         return None
     with Quietly():

@@ -46,7 +46,7 @@ class Recorder:
         self.failures = 0
         self.guard = Guard(threading.RLock(), self._step_aside)
         self.writer = Writer(self._header, stem)
-        self.schedule = Schedule(settings.trace, self._window_changed)
+        self.schedule = Schedule(settings.trace, settings.steps, self._window_changed)
         self.log = Log(self.writer, self.schedule)
         self.stacks = Stacks(self.writer, settings.packages)
         self.leaves = Leaves(self.writer)
@@ -57,9 +57,7 @@ class Recorder:
         self.growth = Growth(self.log, self.stacks, self.lifetimes)
         self.calls = Calls(self.tape, self.growth, self._sync)
         self.updates = Updates(self.tape, self._sync, self.calls.results.clear)
-        self.steps = Steps(
-            self.tape, self.calls, self.growth, self.guard, self._sync, self._reach_limit, settings.steps
-        )
+        self.steps = Steps(self.tape, self.calls, self.growth, self.guard, self._sync, self._reach_limit)
         self.hooks = Hooks(self)
         self.has_paused = self.is_distributed = False
 

@@ -25,8 +25,9 @@ FREE_TRIGGERS = 2
 
 
 class Schedule:
-    def __init__(self, forced: tuple[int, int] | None, on_change: Callable[[], None]) -> None:
+    def __init__(self, forced: tuple[int, int] | None, last_step: int, on_change: Callable[[], None]) -> None:
         self.forced = forced
+        self.last_step = last_step
         self.on_change = on_change
         self.tracing = False
         self.routine = False
@@ -122,10 +123,11 @@ class Schedule:
         return tensor.is_cpu or not self.routine
 
     def is_quiet(self) -> bool:
-        """Whether tracing is off, and will not be due at the end of the next step."""
+        """Whether tracing is off, and the next step will neither make it due nor be one too many."""
         return (
             not self.tracing
             and self.iteration + 1 < self.next_sample
+            and self.step < self.last_step
             and not (self.forced and self.is_forced(self.step + 2))
         )
 

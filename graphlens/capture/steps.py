@@ -47,10 +47,9 @@ class Steps:
         guard: Guard,
         sync: Callable[[], None],
         on_limit: Callable[[], None],
-        last_step: int,
     ) -> None:
         self.tape, self.calls, self.growth, self.guard = tape, calls, growth, guard
-        self.sync, self.on_limit, self.last_step = sync, on_limit, last_step
+        self.sync, self.on_limit = sync, on_limit
         self.log, self.schedule, self.stacks = tape.log, tape.schedule, tape.stacks
         self.leaves, self.lifetimes = tape.values.leaves, tape.values.lifetimes
         self.structures = Structures()
@@ -68,28 +67,26 @@ class Steps:
         collecting, allocated = gc.isenabled(), gc.get_count()[0]
         gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
         try:
-            found = self._begin(caller, args, kwargs, is_alert)
-            if type(found) is Pass:
-                self.running = found
+            outputs, _, retain, create, inputs = args[:5]
+            stack, graph = self.stacks.of(caller), None
+            model = self.models.get(stack)
+            if model and not (is_alert or retain or create or inputs) and self.schedule.is_quiet():
+                graph = walk(nodes_of(outputs))
+                if self.steady.repeat(model, graph, outputs):
+                    return model
+            running = self._begin(caller, stack, graph, args, kwargs)
+            del graph
+            if running:
+                self.running = running
                 self.lifetimes.collector.discount(gc.get_count()[0] - allocated)
-            return found
+            return running
         finally:
             if collecting:
                 gc.enable()
 
-    def _begin(self, caller: FrameType, args: Args, kwargs: Kwargs, is_alert: bool) -> Pass | Model | None:
+    def _begin(self, caller: FrameType, stack: int, graph: Walk | None, args: Args, kwargs: Kwargs) -> Pass | None:
         outputs, _, retain, create, inputs = args[:5]
-        stack, roots, graph = self.stacks.of(caller), nodes_of(outputs), None
-        model, schedule = self.models.get(stack), self.schedule
-        if (
-            model
-            and not (is_alert or retain or create or inputs)
-            and schedule.step < self.last_step
-            and schedule.is_quiet()
-        ):
-            graph = walk(roots)
-            if self.steady.repeat(model, graph, outputs):
-                return model
+        roots, schedule = nodes_of(outputs), self.schedule
         if internals.is_inside_compiler():
             return None
         accumulates = kwargs.get("accumulate_grad", False)
@@ -98,7 +95,7 @@ class Steps:
                 self.running.leaves |= self.reached.in_nested_pass(walk(roots))
                 self.running.model = None
             return None
-        if schedule.step >= self.last_step:
+        if schedule.step >= schedule.last_step:
             self.on_limit()
         self.models.pop(stack, None)
         flags = (

@@ -35,23 +35,10 @@ class SavedReader:
                     self.slots.append((position, name))
         self.distinct: list[Slot] = []
         self.last: Totals | None = None
-        self.outline: list[object] | None = None
-        """Of the last reading, if that gave the same totals as the one before."""
-
-    def recall(self, nodes: list[Node], series: int, by_device: bool) -> Totals | None:
-        """The last totals, if a fresh graph of the same series holds storages of the very same sizes."""
-        if self.outline is None:
-            return None
-        storages: Storages = {}
-        try:
-            for position, name in self.distinct:
-                raw = getattr(nodes[position], name)
-                for each in raw if type(raw) is tuple else (raw,):
-                    if (tensor := each.data) is not None:
-                        storages[untyped_storage(tensor)] = None
-        except (RuntimeError, NotImplementedError, TypeError):
-            return None
-        return self.last if _outline(storages, series, by_device) == self.outline else None
+        self.sizes: list[object] = []
+        """Of each storage at the last reading, after the series."""
+        self.is_settled = False
+        """Whether the reading before that found the same."""
 
     def totals(self, nodes: list[Node], parameters: Container[int], by_device: bool = False, series: int = 0) -> Totals:
         """`parameters` has the ids of parameters' storages. `series` is given if no earlier pass has freed anything."""
@@ -63,9 +50,11 @@ class SavedReader:
                 hidden = hidden or not found
                 storages.update(dict.fromkeys(found, held.tensor))
         saved = shared = 0
+        sizes: list[object] = [series]
         devices: dict[torch.device, int] = {}
         for storage, tensor in storages.items():
             size = storage_size(storage)
+            sizes.append((size, device := storage.device) if by_device else size)
             if id(storage) in parameters or (
                 (type(tensor) is not Tensor or view_base(tensor) is not None)  # this spares most of the calls
                 and is_parameter_storage(storage, tensor, ())
@@ -74,12 +63,29 @@ class SavedReader:
             else:
                 saved += size
                 if by_device:
-                    devices[storage.device] = devices.get(storage.device, 0) + size
+                    devices[device] = devices.get(device, 0) + size
         totals = saved, shared, hidden, {str(device): size for device, size in devices.items()} if devices else None
         if series:
-            is_settled = totals == self.last and plain is not None and not self.irregular
-            self.last, self.outline = totals, _outline(storages, series, by_device) if is_settled else None
+            self.is_settled = sizes == self.sizes and plain is not None and not self.irregular
+            self.last, self.sizes = totals, sizes
         return totals
+
+    def recall(self, nodes: list[Node], series: int, by_device: bool) -> Totals | None:
+        """The last totals, if a fresh graph of the same series holds storages of the very same sizes."""
+        if not self.is_settled:
+            return None
+        storages: Storages = {}
+        sizes: list[object] = [series]
+        try:
+            for position, name in self.distinct:
+                raw = getattr(nodes[position], name)
+                for each in raw if type(raw) is tuple else (raw,):
+                    if (tensor := each.data) is not None and (storage := untyped_storage(tensor)) not in storages:
+                        storages[storage] = tensor
+                        sizes.append((storage_size(storage), storage.device) if by_device else storage_size(storage))
+        except (RuntimeError, NotImplementedError, TypeError):  # not all are ordinary tensors
+            return None
+        return self.last if sizes == self.sizes else None
 
     def _plain_storages(self, nodes: list[Node], is_fresh: bool) -> Storages | None:
         """None unless all that the slots hold is ordinary tensors."""
@@ -104,13 +110,6 @@ class SavedReader:
             repeats = _repeats(found)
             self.distinct = [slot for slot in self.slots if slot not in repeats]
         return storages
-
-
-def _outline(storages: Storages, series: int, by_device: bool) -> list[object]:
-    outline: list[object] = [series]
-    for storage in storages:
-        outline.append((storage_size(storage), storage.device) if by_device else storage_size(storage))
-    return outline
 
 
 def _repeats(found: list[tuple[Slot, Tensor]]) -> set[Slot]:
