@@ -35,9 +35,6 @@ HIDING_NODES: Final = ("CopySlices", "CppFunction")
 EXPOSES_SAVED_DATA: Final = hasattr(C._autograd.SavedTensor, "data")  # from 2.10
 
 
-metadata_of: Callable[[Node], dict[str, Any]] = attrgetter("metadata")
-
-
 def in_backward() -> bool:
     return bool(C._current_graph_task_id() != -1)
 
@@ -192,9 +189,7 @@ _first_reads: Final[dict[int, int]] = {}
 set_grad_enabled: Callable[[bool], None] = C._set_grad_enabled
 
 
-def item(tensor: Tensor) -> float:
-    if not dispatch_mode_count():
-        return tensor.item()
+def unseen_item(tensor: Tensor) -> float:
     with no_dispatch():
         return tensor.item()
 

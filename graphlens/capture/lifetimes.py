@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, field
 
 from graphlens.capture.collector import Collector
-from graphlens.capture.internals import Node, metadata_of
+from graphlens.capture.internals import Node
 from graphlens.trace.records import Step, StepFlag
 
 if TYPE_CHECKING:
@@ -79,40 +79,46 @@ class Lifetimes:
         # A graph may outlive one recording and turn up in the next.
         prefix = f"graphlens.{next(_recorders)}"
         self.life_key, self.first_key, self.tag_key = f"{prefix}.life", f"{prefix}.first", f"{prefix}.tag"
-        self.steps = Population()
+        self.steps: set[weakref.ref[Life]] = set()
+        self.retained = Population()
+        """Those of them that did not free what they had saved."""
         self.ops = Population()
         self.has_tagged = False
         self.collector = Collector()
 
     def mark(self, sources: list[Node], step: int) -> Encounter:
-        last_walkers, first_walker, tagged = set(), step, False
-        marks = list(map(metadata_of, sources))
-        for metadata in filter(None, marks):
-            tagged = tagged or self.tag_key in metadata
-            if earlier := metadata.get(self.life_key):
-                last_walkers.add(earlier.step)
-                first_walker = min(first_walker, metadata.setdefault(self.first_key, earlier.step))
-        return Encounter(self.mark_fresh(marks, step), last_walkers, first_walker, tagged)
+        life, last_walkers, first_walker, tagged = Life(step), set(), step, False
+        for source in sources:
+            if metadata := source.metadata:
+                tagged = tagged or self.tag_key in metadata
+                if earlier := metadata.get(self.life_key):
+                    last_walkers.add(earlier.step)
+                    first_walker = min(first_walker, metadata.setdefault(self.first_key, earlier.step))
+            metadata[self.life_key] = life
+        return Encounter(life, last_walkers, first_walker, tagged)
 
-    def mark_fresh(self, marks: list[dict[str, Any]], step: int) -> Life:
-        """`marks` has the metadata of each source."""
-        life, key = Life(step), self.life_key
-        for metadata in marks:
-            metadata[key] = life
-        return life
-
-    def count_steps(self) -> int:
-        if self.steps.dead:
-            self.steps.bury()
-        return len(self.steps.living)
-
-    def count(self, step: Step, life: Life, frees: bool, waited: bool = False) -> None:
+    def count(self, step: Step, life: Life, frees: bool, waited: bool) -> None:
         """Fills in how many earlier steps are alive, and starts to follow this one."""
-        steps = self.steps
-        step.alive, step.alive_bytes = self.count_steps(), steps.size
+        self.retained.bury()
+        step.alive, step.alive_bytes = len(self.steps), self.retained.size
         # Such a step is part of a graph that is still being built. And what has waited was stored for a reason.
         if not step.flags & StepFlag.CREATES_GRAPH and not waited:
-            steps.add(life, step.index, 0 if frees else step.saved_bytes - step.old_bytes)
+            self.steps.add(weakref.ref(life, self.steps.discard))
+            if not frees:
+                self.retained.add(life, step.index, step.saved_bytes - step.old_bytes)
+
+    def renew(self, record: Step, nodes: list[Node], sources: list[int], step: int) -> bool:
+        """`mark` and `count` for a graph that no step or op has marked, if as much is alive as `record` says."""
+        if len(self.steps) != record.alive or self.retained.size != record.alive_bytes or self.retained.dead:
+            return False
+        for position in sources:
+            if nodes[position].metadata:
+                return False
+        life = Life(step)
+        for position in sources:
+            nodes[position].metadata[self.life_key] = life
+        self.steps.add(weakref.ref(life, self.steps.discard))
+        return True
 
     def tag(self, nodes: list[Node], tag: Tag) -> None:
         for node in nodes:

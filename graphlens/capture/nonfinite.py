@@ -83,7 +83,8 @@ class NonFinites:
             return 0
         if loss.is_cpu:
             try:
-                return 0 if math.isfinite(internals.item(loss)) else step
+                value = internals.unseen_item(loss) if internals.dispatch_mode_count() else loss.item()
+                return 0 if math.isfinite(value) else step
             except (RuntimeError, TypeError):  # it is batched by vmap, nested or complex
                 return 0
         if self.schedule.tracing and not self.schedule.routine:

@@ -5,13 +5,14 @@ as `Steps`, and writes the last record again with new figures; if anything else 
 """
 
 from dataclasses import dataclass
-from typing import Any
 
-import torch
+from torch import Tensor
+from torch.cuda import is_initialized as is_cuda_initialized
 
 from graphlens.capture.calls import Calls
 from graphlens.capture.details import Details
 from graphlens.capture.history import Series
+from graphlens.capture.internals import sequence_number
 from graphlens.capture.nonfinite import NonFinites
 from graphlens.capture.structures import Structure
 from graphlens.capture.tape import Tape
@@ -51,7 +52,7 @@ class Steady:
         self.schedule, self.writer = tape.schedule, tape.log.writer
         self.lifetimes, self.parameters = tape.values.lifetimes, tape.values.leaves.storages.entries
 
-    def repeat(self, model: Model, graph: Walk, outputs: Any) -> bool:
+    def repeat(self, model: Model, graph: Walk, loss: Tensor) -> bool:
         """Whether the step was like the model, and so has been recorded."""
         if graph.edges != model.edges or graph.kinds != model.kinds:
             return False
@@ -59,27 +60,22 @@ class Steady:
         for position, leaf in model.leaves:
             if id(nodes[position].variable) != leaf:
                 return False
-        marks = []
-        for position in structure.sources:
-            if mark := nodes[position].metadata:
-                return False
-            marks.append(mark)
+        step = schedule.step + 1
         if (
-            model.series.precedes_last_step(nodes[structure.sources[0]])
-            or self.lifetimes.count_steps() > record.alive
-            or self.nonfinites.first_nonfinite(outputs[0], schedule.step + 1)
+            sequence_number(nodes[structure.sources[0]]) < model.series.cutoff
+            or self.nonfinites.first_nonfinite(loss, step)
+            or not self.lifetimes.renew(record, nodes, structure.sources, step)
         ):
             return False
-        reader, stack, by_device = structure.reader, record.stack, torch.cuda.is_initialized()
+        reader, stack, by_device = structure.reader, record.stack, is_cuda_initialized()
         totals = reader.recall(nodes, stack, by_device) or reader.totals(nodes, self.parameters, by_device, stack)
         if totals != model.totals or not record.graph:
             record.saved_bytes, record.parameter_bytes, hidden, record.devices = model.totals = totals
             record.flags = StepFlag.ACCUMULATES | StepFlag.HIDES_TENSORS * hidden
             record.graph = self.details.graph_of(graph, structure.id, record.saved_bytes, None, (), (), wanted=False)
+        record.index = step
         schedule.begin_step(stack)
-        record.index = schedule.step
-        self.lifetimes.count(record, self.lifetimes.mark_fresh(marks, record.index), frees=True)
-        model.series.advance(record.index)
+        model.series.advance(step)
         self.calls.begin_step()
         self.writer.add(record)
         self.writer.flush()

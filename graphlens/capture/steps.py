@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from graphlens.capture import internals
 from graphlens.capture.calls import Calls
@@ -64,21 +65,23 @@ class Steps:
 
     def begin(self, caller: FrameType, args: Args, kwargs: Kwargs, is_alert: bool) -> Pass | Model | None:
         """Returns what `end` or `fail` is to be given. A step that is like its model needs no `end`."""
-        collecting, allocated = gc.isenabled(), gc.get_count()[0]
+        outputs, _, retain, create, inputs = args[:5]
+        stack = self.stacks.of(caller)
+        model = self.models.get(stack)
+        is_plain = not (is_alert or retain or create or inputs) and len(outputs) == 1 and type(outputs[0]) is Tensor
+        collecting, allocated = gc.isenabled(), gc.get_count()
         gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
         try:
-            outputs, _, retain, create, inputs = args[:5]
-            stack, graph = self.stacks.of(caller), None
-            model = self.models.get(stack)
-            if model and not (is_alert or retain or create or inputs) and self.schedule.is_quiet():
-                graph = walk(nodes_of(outputs))
-                if self.steady.repeat(model, graph, outputs):
+            graph = None
+            if model and is_plain and self.schedule.is_quiet() and (root := outputs[0].grad_fn):
+                graph = walk((root,))
+                if self.steady.repeat(model, graph, outputs[0]):
                     return model
             running = self._begin(caller, stack, graph, args, kwargs)
             del graph
             if running:
                 self.running = running
-                self.lifetimes.collector.discount(gc.get_count()[0] - allocated)
+                self.lifetimes.collector.discount(gc.get_count()[0] - allocated[0])
             return running
         finally:
             if collecting:

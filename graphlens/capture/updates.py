@@ -18,6 +18,7 @@ from graphlens.trace import records
 from graphlens.trace.records import Applied, Update
 
 MOST_NAMED_OPTIMIZERS = 16
+MOST_UNWRITTEN = 1000
 NOISE = 1e-3
 """A gradient this small beside the largest may be rounding error, as that of a bias which cancels."""
 
@@ -53,7 +54,7 @@ class Reading:
 
 class Updates:
     def __init__(self, tape: Tape, sync: Callable[..., None], on_update: Callable[[], None]) -> None:
-        self.tape = tape
+        self.tape, self.stacks, self.writer = tape, tape.stacks, tape.log.writer
         self.sync = sync
         self.on_update = on_update
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
@@ -65,9 +66,9 @@ class Updates:
         _, error = yield
         if not error:
             parameters = args[0].param_groups[-1]["params"]
-            self.register(args[0], parameters, self.tape.stacks.of(caller))
+            self.register(args[0], parameters, self.stacks.of(caller))
             if self.count <= MOST_NAMED_OPTIMIZERS and len(args[0].param_groups) == 1:
-                name_everything(caller, self.tape.stacks, self.leaves)
+                name_everything(caller, self.stacks, self.leaves)
             self.schedule.trigger("optimizer")
             self.sync()
 
@@ -85,12 +86,12 @@ class Updates:
                 self.leaves.note_storage(parameter, leaf)
                 added.append(leaf.record.id)
         if added or is_new:
-            self.log.writer.add(records.Optimizer(trainer.id, type(optimizer).__name__, stack, tuple(added)))
+            self.writer.add(records.Optimizer(trainer.id, type(optimizer).__name__, stack, tuple(added)))
         return trainer
 
     def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
         """Called only while tracing."""
-        stack, parameters = self.tape.stacks.of(caller.f_back or caller), parameters_of(optimizer)
+        stack, parameters = self.stacks.of(caller.f_back or caller), parameters_of(optimizer)
         self.register(optimizer, parameters, stack)
         reading = self.running[id(optimizer)] = Reading(parameters, self.schedule.may_read, self.log.at, has_closure)
         if not has_closure:
@@ -100,22 +101,26 @@ class Updates:
             self.sync(pause=True)
 
     def after(self, caller: FrameType, optimizer: Optimizer) -> None:
-        if id(optimizer) not in self.running:  # a subclass has called its parent's step
+        key, schedule = id(optimizer), self.schedule
+        if key not in self.running:  # a subclass has called its parent's step
             return
-        reading, stack = self.running.pop(id(optimizer)), self.tape.stacks.of(caller.f_back or caller)
-        trainer = self.trainers.get(optimizer) or self.register(optimizer, parameters_of(optimizer), stack)
+        reading, stack = self.running.pop(key), self.stacks.of(caller.f_back or caller)
+        entry = self.trainers.entries.get(key)
+        trainer = entry[0] if entry else self.register(optimizer, parameters_of(optimizer), stack)
         if not trainer.updates:
-            self.schedule.has_optimizer = True
-            self.schedule.trigger("optimizer step")
+            schedule.has_optimizer = True
+            schedule.trigger("optimizer step")
         trainer.updates, trainer.stack = trainer.updates + 1, stack
-        self.log.writer.add(Update(trainer.id, stack, self.schedule.step))
-        if self.schedule.tracing:
+        self.writer.add(Update(trainer.id, stack, schedule.step))
+        if schedule.tracing:
             if reading:
                 self._describe(optimizer, trainer, reading)
             self.on_update()
-            self.schedule.end_update(stack, self.log.is_new)
+            schedule.end_update(stack, self.log.is_new)
             self.sync()
             self.log.flush()
+        elif not trainer.updates % MOST_UNWRITTEN:  # gradients that are set by hand come with no step
+            self.writer.flush()
 
     def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading) -> None:
         def ids(parameters: Any) -> int:

@@ -24,35 +24,43 @@ class Writer:
         self.header = header
         self.stem = stem
         self.path = f"{stem}{TRACE}" if stem else None
-        self.pending = bytearray()
-        self.encoder = msgspec.json.Encoder()
+        self.pending: list[Record] = []
+        self.add, self.extend = self.pending.append, self.pending.extend
+        self.encode = msgspec.json.Encoder().encode_lines
+        self.memory = bytearray()
+        """The whole trace, if it has no file."""
         self.started = False
         self.failed = False
         self.descriptor: int | None = None
 
-    def add(self, record: Record) -> None:
-        self.pending += self.encoder.encode_lines((record,))
-
-    def extend(self, records: Iterable[Record]) -> None:
-        self.pending += self.encoder.encode_lines(records)
-
     def flush(self) -> None:
-        if not self.started:
-            self.started = True
-            self.pending[:0] = encode_trace(self.header(), ())
-        if self.path is None:
-            return
         try:
-            if not self.failed:
-                self.append(self.path)
-        except OSError as error:
-            self.failed = True
-            # An empty file needs no space, so its name can say what happened even on a full disk.
-            Path(f"{self.stem}.{errno.errorcode.get(error.errno or 0)}{LOST}").touch()
+            data = self.encode(self.pending)
         finally:
             self.pending.clear()
+        if self.descriptor is not None:
+            try:  # noqa: SIM105 - runs at every step
+                data = data[os.write(self.descriptor, data) :]
+            except OSError:
+                pass  # `_store` will meet it again, and knows what to do
+        if data or not self.started:
+            self._store(data)
 
-    def append(self, path: str) -> None:
+    def _store(self, data: bytes) -> None:
+        if not self.started:
+            self.started = True
+            data = encode_trace(self.header(), ()) + data
+        try:
+            if self.path is None:
+                self.memory += data
+            elif not self.failed:
+                self._append(self.path, data)
+        except OSError as error:
+            self.failed, self.descriptor = True, None
+            # An empty file needs no space, so its name can say what happened even on a full disk.
+            Path(f"{self.stem}.{errno.errorcode.get(error.errno or 0)}{LOST}").touch()
+
+    def _append(self, path: str, data: bytes) -> None:
         if self.descriptor is None:
             opened = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
             # A high number, which the script is not given again if it closes all that it has inherited.
@@ -60,14 +68,14 @@ class Writer:
             self.descriptor = fcntl.fcntl(opened, fcntl.F_DUPFD_CLOEXEC, lowest)
             os.close(opened)
         try:
-            while self.pending:
-                del self.pending[: os.write(self.descriptor, self.pending)]
+            while data:
+                data = data[os.write(self.descriptor, data) :]
         except OSError as error:
             if error.errno != errno.EBADF:
                 raise
             self.descriptor = None
-            self.append(path)
+            self._append(path, data)
 
     def contents(self) -> bytes:
         self.flush()
-        return Path(self.path).read_bytes() if self.path else bytes(self.pending)
+        return Path(self.path).read_bytes() if self.path else bytes(self.memory)
