@@ -22,6 +22,8 @@ class Series:
     """The steps that have one call stack."""
 
     steps: int = 0
+    """Leaving out those that took the short way."""
+    iteration: int = 0
     last_step: int = 0
     cutoff: int = 0
     """The sequence number at the last of them."""

@@ -27,6 +27,7 @@ from graphlens.capture.shims import (
     without_our_frames,
 )
 from graphlens.capture.snapshots import Snapshots
+from graphlens.capture.steady import Model
 from graphlens.capture.steps import Pass
 from graphlens.imports import ImportWatch
 from graphlens.trace.records import Compiled
@@ -119,21 +120,25 @@ class Hooks:
 
     def _engine(self) -> Callable[..., Any]:
         original, guard, steps = getattr(torch.autograd, internals.ENGINE), self.guard, self.recorder.steps
+        call_watch, repeat = self.call_watch, steps.steady.repeat
 
         @functools.wraps(original)
         @unseen
         def run_backward(*args: Any, **kwargs: Any) -> Any:
-            begun = None
+            found = None
             try:
-                begun = guard.run(steps.begin, sys._getframe(1), args, kwargs, self.call_watch.alert)
+                caller = sys._getframe(1)
+                found = None if call_watch.alert else guard.run(repeat, caller, args)
+                if type(found) is not Model:
+                    found = guard.run(steps.begin, caller, args, kwargs, found)
                 gradients = original(*args, **kwargs)
             except BaseException as error:
-                if begun:
-                    guard.run(steps.fail, begun, error, args[0])
+                if isinstance(found, Pass | Model):
+                    guard.run(steps.fail, found, error, args[0])
                 hide_our_frames(error)
                 raise
-            if type(begun) is Pass:
-                guard.run(steps.end, begun, gradients)
+            if type(found) is Pass:
+                guard.run(steps.end, found, gradients)
             return gradients
 
         return run_backward

@@ -2,8 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from torch import Tensor
+
+if TYPE_CHECKING:
+    from graphlens.capture.history import Series
 
 FIRST_ITERATIONS = 2
 ITERATIONS = 3
@@ -34,7 +38,8 @@ class Schedule:
         """The window is a periodic sample, which is dropped unless it shows something new."""
         self.step = 0
         self.iteration = 0
-        self.series_in_iteration: set[int] = set()
+        self.quiet_through = 0
+        """No step up to this one is traced, makes tracing due, or is one too many."""
         self.next_sample = SAMPLE_PERIOD
         self.triggers: Counter[str] = Counter()
         self.quiet_until: dict[str, int] = {}
@@ -52,7 +57,7 @@ class Schedule:
         was_tracing = self.tracing
         if not was_tracing:
             self._reset_window()
-        self.tracing, self.routine = True, routine
+        self.tracing, self.routine, self.quiet_through = True, routine, 0
         self.last_iteration = max(self.last_iteration, self.iteration + iterations)
         if not was_tracing:
             self.on_change()
@@ -94,12 +99,12 @@ class Schedule:
         is_long_enough = self.iteration + iterations <= self.last_iteration + 1
         return self.tracing and not self.routine and (is_starting or is_long_enough)
 
-    def begin_step(self, series: int) -> None:
+    def begin_step(self, series: "Series") -> None:
+        """An iteration ends when a series comes for the second time."""
         self.step += 1
-        if series in self.series_in_iteration or not self.iteration:
+        if series.iteration == self.iteration:
             self.iteration += 1
-            self.series_in_iteration.clear()
-        self.series_in_iteration.add(series)
+        series.iteration = self.iteration
 
     def end_step(self, is_new: Callable[[], bool]) -> None:
         if self.is_forced(self.step + 1):
@@ -107,6 +112,8 @@ class Schedule:
         elif not self.tracing:
             if self.iteration >= self.next_sample:
                 self.open(1, routine=True)
+            else:
+                self._look_ahead()
         else:
             # One iteration more than asked for, so that the last one's update is seen even if made by hand.
             overdue = self.iteration - self.opened >= MOST_ITERATIONS and self.iteration > self.last_iteration
@@ -122,14 +129,11 @@ class Schedule:
         """Reading values from a GPU waits for it, which a steady run must not do."""
         return tensor.is_cpu or not self.routine
 
-    def is_quiet(self) -> bool:
-        """Whether tracing is off, and the next step will neither make it due nor be one too many."""
-        return (
-            not self.tracing
-            and self.iteration + 1 < self.next_sample
-            and self.step < self.last_step
-            and not (self.forced and self.is_forced(self.step + 2))
-        )
+    def _look_ahead(self) -> None:
+        """There is at least one step to an iteration, so this may fall short, and is then worked out again."""
+        self.quiet_through = min(self.step + self.next_sample - self.iteration - 1, self.last_step)
+        if self.forced and self.step < self.forced[1]:
+            self.quiet_through = min(self.quiet_through, self.forced[0] - 2)
 
     def is_forced(self, step: int) -> bool:
         return self.forced is not None and self.forced[0] <= step <= self.forced[1]

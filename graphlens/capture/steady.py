@@ -1,10 +1,12 @@
 """The short way through a step that is just like the last of its series, as nearly all are.
 
-With a small graph, what costs is the number of Python calls around the walk. This makes the same measurements
-as `Steps`, and writes the last record again with new figures; if anything else differs, it stands back.
+It makes the same measurements as `Steps`, and writes the last record again with new figures; if anything else
+differs, it stands back. The program's own work has pushed ours out of the processor's caches by now, so with a small
+model each Python call made here costs a third of a percent of the step.
 """
 
 from dataclasses import dataclass
+from types import FrameType
 
 from torch import Tensor
 from torch.cuda import is_initialized as is_cuda_initialized
@@ -12,12 +14,13 @@ from torch.cuda import is_initialized as is_cuda_initialized
 from graphlens.capture.calls import Calls
 from graphlens.capture.details import Details
 from graphlens.capture.history import Series
-from graphlens.capture.internals import sequence_number
+from graphlens.capture.internals import next_sequence_number, sequence_number
 from graphlens.capture.nonfinite import NonFinites
+from graphlens.capture.shims import Args
 from graphlens.capture.structures import Structure
 from graphlens.capture.tape import Tape
 from graphlens.capture.totals import Totals
-from graphlens.capture.walker import Walk
+from graphlens.capture.walker import Walk, walk
 from graphlens.trace.records import Step, StepFlag
 
 MOST_NODES = 50_000
@@ -49,34 +52,48 @@ def model_of(record: Step, series: Series, structure: Structure, graph: Walk, to
 class Steady:
     def __init__(self, tape: Tape, calls: Calls, details: Details, nonfinites: NonFinites) -> None:
         self.calls, self.details, self.nonfinites = calls, details, nonfinites
-        self.schedule, self.writer = tape.schedule, tape.log.writer
+        self.stacks, self.schedule, self.writer = tape.stacks, tape.schedule, tape.log.writer
         self.lifetimes, self.parameters = tape.values.lifetimes, tape.values.leaves.storages.entries
+        self.models: dict[int, Model] = {}
 
-    def repeat(self, model: Model, graph: Walk, loss: Tensor) -> bool:
-        """Whether the step was like the model, and so has been recorded."""
+    def repeat(self, caller: FrameType, args: Args) -> Model | Walk | None:
+        """Returns the model if the step was like it, and so is recorded. Otherwise the graph, if it was walked."""
+        schedule = self.schedule
+        step = schedule.step + 1
+        outputs, _, retain, create, inputs = args[:5]
+        if step > schedule.quiet_through or retain or create or inputs or len(outputs) != 1:
+            return None
+        loss, model = outputs[0], self.models.get(self.stacks.of(caller))
+        if model is None or type(loss) is not Tensor or (root := loss.grad_fn) is None:
+            return None
+        graph = walk((root,))
         if graph.edges != model.edges or graph.kinds != model.kinds:
-            return False
-        structure, record, nodes, schedule = model.structure, model.record, graph.nodes, self.schedule
+            return graph
+        structure, record, series, nodes = model.structure, model.record, model.series, graph.nodes
         for position, leaf in model.leaves:
             if id(nodes[position].variable) != leaf:
-                return False
-        step = schedule.step + 1
+                return graph
         if (
-            sequence_number(nodes[structure.sources[0]]) < model.series.cutoff
+            sequence_number(nodes[structure.sources[0]]) < series.cutoff
             or self.nonfinites.first_nonfinite(loss, step)
             or not self.lifetimes.renew(record, nodes, structure.sources, step)
         ):
-            return False
-        reader, stack, by_device = structure.reader, record.stack, is_cuda_initialized()
-        totals = reader.recall(nodes, stack, by_device) or reader.totals(nodes, self.parameters, by_device, stack)
-        if totals != model.totals or not record.graph:
-            record.saved_bytes, record.parameter_bytes, hidden, record.devices = model.totals = totals
-            record.flags = StepFlag.ACCUMULATES | StepFlag.HIDES_TENSORS * hidden
-            record.graph = self.details.graph_of(graph, structure.id, record.saved_bytes, None, (), (), wanted=False)
-        record.index = step
-        schedule.begin_step(stack)
-        model.series.advance(step)
-        self.calls.begin_step()
+            return graph
+        totals = structure.reader.recall(nodes, record.stack, is_cuda_initialized())
+        if totals is not model.totals or not record.graph:
+            self._measure(model, graph, totals)
+        schedule.begin_step(series)
+        record.index = series.last_step = step
+        series.cutoff = next_sequence_number()
+        self.calls.since_step = self.calls.previous = 0
         self.writer.add(record)
         self.writer.flush()
-        return True
+        return model
+
+    def _measure(self, model: Model, graph: Walk, totals: Totals | None) -> None:
+        """For a step whose shapes may differ from the model's."""
+        record, structure = model.record, model.structure
+        totals = totals or structure.reader.totals(graph.nodes, self.parameters, is_cuda_initialized(), record.stack)
+        record.saved_bytes, record.parameter_bytes, hidden, record.devices = model.totals = totals
+        record.flags = StepFlag.ACCUMULATES | StepFlag.HIDES_TENSORS * hidden
+        record.graph = self.details.graph_of(graph, structure.id, record.saved_bytes, None, (), (), wanted=False)

@@ -7,7 +7,6 @@ from types import FrameType
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from graphlens.capture import internals
 from graphlens.capture.calls import Calls
@@ -59,60 +58,42 @@ class Steps:
         self.reached = Reached(self.leaves, self.schedule)
         self.nonfinites = NonFinites(self.log)
         self.steady = Steady(tape, calls, self.details, self.nonfinites)
-        self.models: dict[int, Model] = {}
         self.series: dict[int, Series] = {}
         self.running: Pass | None = None
 
-    def begin(self, caller: FrameType, args: Args, kwargs: Kwargs, is_alert: bool) -> Pass | Model | None:
-        """Returns what `end` or `fail` is to be given. A step that is like its model needs no `end`."""
+    def begin(self, caller: FrameType, args: Args, kwargs: Kwargs, walked: Walk | None) -> Pass | None:
         outputs, _, retain, create, inputs = args[:5]
-        stack = self.stacks.of(caller)
-        model = self.models.get(stack)
-        is_plain = not (is_alert or retain or create or inputs) and len(outputs) == 1 and type(outputs[0]) is Tensor
-        collecting, allocated = gc.isenabled(), gc.get_count()
-        gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
-        try:
-            graph = None
-            if model and is_plain and self.schedule.is_quiet() and (root := outputs[0].grad_fn):
-                graph = walk((root,))
-                if self.steady.repeat(model, graph, outputs[0]):
-                    return model
-            running = self._begin(caller, stack, graph, args, kwargs)
-            del graph
-            if running:
-                self.running = running
-                self.lifetimes.collector.discount(gc.get_count()[0] - allocated[0])
-            return running
-        finally:
-            if collecting:
-                gc.enable()
-
-    def _begin(self, caller: FrameType, stack: int, graph: Walk | None, args: Args, kwargs: Kwargs) -> Pass | None:
-        outputs, _, retain, create, inputs = args[:5]
-        roots, schedule = nodes_of(outputs), self.schedule
         if internals.is_inside_compiler():
             return None
         accumulates = kwargs.get("accumulate_grad", False)
         if internals.in_backward():  # reentrant checkpoints reach their parameters in a pass of their own
             if self.running and accumulates:
-                self.running.leaves |= self.reached.in_nested_pass(walk(roots))
+                self.running.leaves |= self.reached.in_nested_pass(walk(nodes_of(outputs)))
                 self.running.model = None
             return None
-        if schedule.step >= schedule.last_step:
+        if self.schedule.step >= self.schedule.last_step:
             self.on_limit()
-        self.models.pop(stack, None)
         flags = (
             StepFlag.ACCUMULATES * accumulates | StepFlag.RETAINS * bool(retain) | StepFlag.CREATES_GRAPH * bool(create)
         )
-        series = self.series.get(stack) or self.series.setdefault(stack, Series())
-        graph = graph or self.history.walk(roots, series, schedule.tracing)
-        return self._measure(caller, stack, series, graph, outputs, inputs, flags)
+        collecting, allocated = gc.isenabled(), gc.get_count()[0]
+        gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
+        try:
+            self.running = running = self._measure(caller, walked, outputs, inputs, flags)
+            # The short way leaves the collector on, so a model's threshold has room for the walk's own objects.
+            walking = running.record.nodes if walked or running.model else 0
+            self.lifetimes.collector.discount(gc.get_count()[0] - allocated + walking)
+        finally:
+            if collecting:
+                gc.enable()
+        return running
 
-    def _measure(
-        self, caller: FrameType, stack: int, series: Series, graph: Walk, outputs: Any, inputs: Any, flags: int
-    ) -> Pass:
-        schedule, traced = self.schedule, self.schedule.tracing
-        schedule.begin_step(stack)
+    def _measure(self, caller: FrameType, walked: Walk | None, outputs: Any, inputs: Any, flags: int) -> Pass:
+        schedule, traced, stack = self.schedule, self.schedule.tracing, self.stacks.of(caller)
+        series = self.series.get(stack) or self.series.setdefault(stack, Series())
+        self.steady.models.pop(stack, None)
+        schedule.begin_step(series)
+        graph = walked or self.history.walk(nodes_of(outputs), series, traced)
         structure, has_new_kinds = self.structures.of(graph)
         met = self.lifetimes.mark([graph.nodes[position] for position in structure.sources], schedule.step)
         reader, by_device, fresh_in = structure.reader, torch.cuda.is_initialized(), 0 if met.last_walkers else stack
@@ -155,7 +136,7 @@ class Steps:
         if isinstance(begun, Pass):
             self.end(begun, None, error, outputs)
         else:  # it is in the trace already, so its record has to be replaced
-            self.models.pop(begun.record.stack, None)
+            self.steady.models.pop(begun.record.stack, None)
             self.log.writer.add(begun.record)
             self.tape.crashes.in_backward(error, begun.record.stack, walk(nodes_of(outputs)).nodes)
 
@@ -174,7 +155,7 @@ class Steps:
             running.traced.finish(gradients, running.watch.withholding if running.watch else [], bool(error))
         writer.add(record)
         if running.model and not error:
-            self.models[record.stack] = running.model
+            self.steady.models[record.stack] = running.model
         if running.nonfinite:
             writer.add(running.nonfinite)
         if error:
