@@ -69,17 +69,17 @@ class Stacks:
     def of(self, frame: FrameType, anchor: Anchor = ROOT) -> int:
         """With an `anchor`, only the frames inside it are looked at."""
         known, base = anchor
-        parts: list[int] = []
+        parts = [base]
         current: FrameType | None = frame
-        while current is not known and current is not None:
-            parts.append(id(current.f_code))
-            parts.append(current.f_lasti)
+        while current is not known:
+            if current is None:  # a coroutine or greenlet has been switched to
+                return self.of(frame)
+            parts += id(current.f_code), current.f_lasti
             current = current.f_back
-        key = (base if current else 0, *parts)
-        stack = self.by_key.get(key)
+        stack = self.by_key.get(key := tuple(parts))
         if stack is None:
             places = [(each.f_code, each.f_lasti) for each in itertools.islice(frames_from(frame), len(parts) // 2)]
-            stack = self.by_key[key] = self._build(places[::-1], key[0])
+            stack = self.by_key[key] = self._build(places[::-1], base)
         return stack
 
     def of_traceback(self, traceback: TracebackType | None) -> int:
