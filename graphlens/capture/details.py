@@ -9,6 +9,7 @@ from graphlens.capture import internals
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.lifetimes import Tag
 from graphlens.capture.saved import Held, held_by, is_parameter_storage, shape_of, storages_of
+from graphlens.capture.structures import Structure
 from graphlens.capture.walker import Walk
 from graphlens.trace.records import Gap, Graph, Node, Saved, Storage
 
@@ -25,18 +26,20 @@ class Details:
         self.writer = leaves.writer
         self.count = 0
         self.credit: float = FIRST_CREDIT
-        self.by_totals: dict[tuple[int, int], int] = {}
+        self.by_outline: dict[int, int] = {}
+        self.by_lines: dict[int, int] = {}
         self.by_content: dict[int, int] = {}
 
     def graph_of(
         self,
         graph: Walk,
-        structure: int,
+        structure: Structure,
         saved: int,
-        tags: list[Tag | None] | None,
-        old: Collection[int],
-        targets: tuple[int, ...],
-        wanted: bool,
+        leaves: Collection[int],
+        tags: list[Tag | None] | None = None,
+        old: Collection[int] = (),
+        targets: tuple[int, ...] = (),
+        wanted: bool = False,
     ) -> int:
         """The id of a description, or 0. One is made if it is `wanted`, or new and affordable."""
         size = len(graph.nodes)
@@ -44,31 +47,25 @@ class Details:
         if size > MOST_NODES:
             self.writer.add(Gap(f"Graphs of more than {MOST_NODES:,} nodes are counted, but not described."))
             return 0
-        lines = (
-            hash((structure, saved, len(old), targets, *[tag and (tag.stack, tag.module) for tag in tags]))
-            if tags
-            else 0
-        )
-        if structure and lines in self.by_content:
-            return self.by_content[lines]
+        outline = hash((structure.id, saved, len(old), targets, tuple(leaves), *structure.reader.sizes))
+        lines = hash((outline, *[tag and (tag.stack, tag.module, tag.shape) for tag in tags])) if tags else 0
+        if known := self.by_lines.get(lines) or (not wanted and self.by_outline.get(outline)):
+            return known
         if not wanted:
-            if known := self.by_totals.get((structure, saved), 0):
-                return known
             if self.credit < size:
                 return 0
             self.credit -= size
-        record = self._describe(graph, structure, tags or [None] * size, old, targets)
+        record = self._describe(graph, structure.id, tags or [None] * size, old, targets)
         content = hash(msgspec.msgpack.encode(record))
-        if len(self.by_totals) + len(self.by_content) > MOST_REMEMBERED:
-            self.by_totals.clear()
-            self.by_content.clear()
+        if len(self.by_outline) + len(self.by_lines) + len(self.by_content) > MOST_REMEMBERED:
+            self.by_outline, self.by_lines, self.by_content = {}, {}, {}
         if content not in self.by_content:
             self.by_content[content] = record.id = self.count = self.count + 1
             self.writer.add(record)
-        if tags:
-            self.by_content[lines] = self.by_content[content]
-        if structure:
-            self.by_totals[structure, saved] = self.by_content[content]
+        if structure.id:
+            self.by_outline[outline] = self.by_content[content]
+            if tags:
+                self.by_lines[lines] = self.by_content[content]
         return self.by_content[content]
 
     def _describe(

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from graphlens.capture.collector import Collector
 from graphlens.capture.internals import Node
-from graphlens.trace.records import Step, StepFlag
+from graphlens.trace.records import Shape, Step, StepFlag
 
 if TYPE_CHECKING:
     from graphlens.capture.memory import Saver
@@ -29,6 +29,7 @@ class Tag(Struct, weakref=True, eq=False):
     name: str
     stack: int
     module: int
+    shape: Shape
     savers: list["Saver"] = field(default_factory=list)
 
 

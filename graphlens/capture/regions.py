@@ -69,7 +69,7 @@ def _describe(recorder: Recorder, tensor: Tensor, caller: FrameType) -> Step:
         graph.nodes, recorder.leaves.storages.entries, by_device=True
     )
     tags = [recorder.lifetimes.tag_of(node) for node in graph.nodes]
-    described = recorder.steps.details.graph_of(graph, structure.id, saved, tags, (), (), wanted=True)
+    described = recorder.steps.details.graph_of(graph, structure, saved, leaves, tags, wanted=True)
     stack, flags = recorder.stacks.of(caller), StepFlag.HIDES_TENSORS * hidden
     reached = recorder.leaves.set_of(leaves)
     return Step(1, stack, len(graph.nodes), saved, parameters, structure.id, described, reached, flags, devices=devices)

@@ -1,6 +1,5 @@
 """Call stacks, each written once."""
 
-import functools
 import itertools
 import linecache
 import os
@@ -78,28 +77,30 @@ class Stacks:
             current = current.f_back
         stack = self.by_key.get(key := tuple(parts))
         if stack is None:
-            places = [(each.f_code, each.f_lasti) for each in itertools.islice(frames_from(frame), len(parts) // 2)]
+            frames = itertools.islice(frames_from(frame), len(parts) // 2)
+            places = [(each.f_code, each.f_lasti, each.f_lineno) for each in frames]
             stack = self.by_key[key] = self._build(places[::-1], base)
         return stack
 
     def of_traceback(self, traceback: TracebackType | None) -> int:
         places = []
         while traceback is not None:
-            places.append((traceback.tb_frame.f_code, traceback.tb_lasti))
+            places.append((traceback.tb_frame.f_code, traceback.tb_lasti, traceback.tb_lineno))
             traceback = traceback.tb_next
         return self._build(places)
 
     def of_span(self, span: Span, function: str) -> int:
         return self._link(0, span, function)
 
-    def _build(self, places: list[tuple[CodeType, int]], stack: int = 0) -> int:
-        for code, instruction in places:
+    def _build(self, places: list[tuple[CodeType, int, int]], stack: int = 0) -> int:
+        for code, instruction, line in places:
             key = stack, id(code), instruction
             if key not in self.steps_in:
                 self.codes[id(code)] = code
-                self.steps_in[key] = (
-                    stack if is_ours(code) else self._link(stack, _span(code, instruction), code.co_qualname)
-                )
+                if is_ours(code):
+                    self.steps_in[key] = stack
+                else:
+                    self.steps_in[key] = self._link(stack, _span(code, instruction, line), code.co_qualname)
             stack = self.steps_in[key]
         return stack
 
@@ -117,14 +118,11 @@ class Stacks:
         return self.links[caller, site]
 
 
-@functools.lru_cache(maxsize=16)
-def _positions(code: CodeType) -> list[tuple[int | None, ...]]:
-    return list(code.co_positions())
-
-
-def _span(code: CodeType, instruction: int) -> Span:
-    line, end_line, column, end_column = _positions(code)[max(instruction, 0) // 2]
+def _span(code: CodeType, instruction: int, line: int | None) -> Span:
     line = line or code.co_firstlineno
+    if code.co_filename.startswith(TORCH_FOLDER):  # its functions are long, and only have to be told apart
+        return Span(code.co_filename, line, instruction, line, instruction)
+    _, end_line, column, end_column = next(itertools.islice(code.co_positions(), max(instruction, 0) // 2, None))
     return Span(code.co_filename, line, column or 0, end_line or line, end_column or 0)
 
 

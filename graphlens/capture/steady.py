@@ -5,6 +5,7 @@ differs, it stands back. The program's own work has pushed ours out of the proce
 model each Python call made here costs a third of a percent of the step.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from types import FrameType
 
@@ -35,18 +36,21 @@ class Model:
     structure: Structure
     kinds: list[type]
     edges: list[int]
-    leaves: list[tuple[int, int]]
+    leaves: list[int]
+    variables: list[tuple[int, int]]
     """The position of each accumulator, and the id of its tensor."""
     totals: Totals
 
 
-def model_of(record: Step, series: Series, structure: Structure, graph: Walk, totals: Totals) -> Model | None:
+def model_of(
+    record: Step, series: Series, structure: Structure, graph: Walk, totals: Totals, leaves: Iterable[int]
+) -> Model | None:
     """None unless the step is of the plainest kind."""
     is_plain = record.flags & ~StepFlag.HIDES_TENSORS == StepFlag.ACCUMULATES and not record.shared
     if not is_plain or not structure.sources or record.nodes > MOST_NODES:
         return None
-    leaves = [(position, id(graph.nodes[position].variable)) for position in structure.accumulators]
-    return Model(record, series, structure, graph.kinds, graph.edges, leaves, totals)
+    variables = [(position, id(graph.nodes[position].variable)) for position in structure.accumulators]
+    return Model(record, series, structure, graph.kinds, graph.edges, list(leaves), variables, totals)
 
 
 class Steady:
@@ -70,8 +74,8 @@ class Steady:
         if graph.edges != model.edges or graph.kinds != model.kinds:
             return graph
         structure, record, series, nodes = model.structure, model.record, model.series, graph.nodes
-        for position, leaf in model.leaves:
-            if id(nodes[position].variable) != leaf:
+        for position, variable in model.variables:
+            if id(nodes[position].variable) != variable:
                 return graph
         if (
             sequence_number(nodes[structure.sources[0]]) < series.cutoff
@@ -96,4 +100,4 @@ class Steady:
         totals = totals or structure.reader.totals(graph.nodes, self.parameters, is_cuda_initialized(), record.stack)
         record.saved_bytes, record.parameter_bytes, hidden, record.devices = model.totals = totals
         record.flags = StepFlag.ACCUMULATES | StepFlag.HIDES_TENSORS * hidden
-        record.graph = self.details.graph_of(graph, structure.id, record.saved_bytes, None, (), (), wanted=False)
+        record.graph = self.details.graph_of(graph, structure, record.saved_bytes, model.leaves)

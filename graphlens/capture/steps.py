@@ -119,7 +119,7 @@ class Steps:
             )
         tags = list(map(self.lifetimes.tag_of, graph.nodes)) if traced or met.tagged else None
         wanted = (schedule.tracing and not schedule.routine) or running.nonfinite is not None
-        record.graph = self.details.graph_of(graph, structure.id, saved, tags, old, targets, wanted)
+        record.graph = self.details.graph_of(graph, structure, saved, leaves, tags, old, targets, wanted)
         if traced:
             running.traced = TracedPass(self.tape, record, graph, tags or [], targets, outputs, inputs, leaves)
         elif tags:
@@ -128,7 +128,7 @@ class Steps:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
         series.advance(record.index)
-        running.model = model_of(record, series, structure, graph, totals)
+        running.model = model_of(record, series, structure, graph, totals, leaves)
         return running
 
     def fail(self, begun: Pass | Model, error: BaseException, outputs: Any) -> None:

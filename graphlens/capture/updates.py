@@ -32,11 +32,12 @@ class Reading:
     """The parameters of a traced update, as they were before it."""
 
     def __init__(
-        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, has_closure: bool
+        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, has_closure: bool, is_first: bool
     ) -> None:
+        """The first update that is traced has no earlier rate to go by, so it is not checked for a stall."""
         self.parameters, self.at, self.has_closure = parameters, at, has_closure
         self.readable = [parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)]
-        self.samples = [probes.sample(parameter) for parameter in self.readable]
+        self.samples = [] if is_first else [probes.sample(parameter) for parameter in self.readable]
 
     def read_gradients(self) -> None:
         self.used = [parameter for parameter in self.parameters if parameter.grad is not None]
@@ -92,8 +93,9 @@ class Updates:
     def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
         """Called only while tracing."""
         stack, parameters = self.stacks.of(caller.f_back or caller), parameters_of(optimizer)
-        self.register(optimizer, parameters, stack)
-        reading = self.running[id(optimizer)] = Reading(parameters, self.schedule.may_read, self.log.at, has_closure)
+        is_first = not self.register(optimizer, parameters, stack).rates
+        reading = Reading(parameters, self.schedule.may_read, self.log.at, has_closure, is_first)
+        self.running[id(optimizer)] = reading
         if not has_closure:
             reading.read_gradients()
             for parameter in reading.used:

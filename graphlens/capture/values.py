@@ -145,7 +145,7 @@ class Values:
 
     def tag(self, op: Op, nodes: list[Node]) -> None:
         """Ties nodes to the op that made them, and notes what they saved."""
-        tag = Tag(op.id, op.name, op.stack, self.context.module_id)
+        tag = Tag(op.id, op.name, op.stack, self.context.module_id, op.shape)
         self.lifetimes.tag(nodes, tag)
         sizes: dict[int, int] = {}
         for node in nodes:

@@ -1,0 +1,118 @@
+"""The short cuts that make untraced steps cheap must not change a single figure."""
+
+import pytest
+from helpers import script
+
+from graphlens.analysis.graphs import graph_of
+from graphlens.capture.steady import Steady
+from graphlens.capture.totals import SavedReader
+from graphlens.trace.records import StepFlag, Update
+
+pytestmark = pytest.mark.usefixtures("no_warm_up")
+
+LOOP = """
+import contextlib
+body, head, twin = nn.Linear(8, 8), nn.Linear(8, 8), nn.Linear(8, 8)
+opt = torch.optim.SGD([*body.parameters(), *head.parameters(), *twin.parameters()], lr=0.01)
+hooks, kept = torch.autograd.graph.saved_tensors_hooks, []
+for step in range(140):
+    late = step >= 50
+    x = torch.randn({rows}, 8)
+    with {context}:
+        h = body(x).tanh()
+        loss = ({output}).square().mean()
+    opt.zero_grad()
+    {backward}
+    opt.step()
+    {after}
+"""
+DEFAULTS = {
+    "rows": "4",
+    "context": "contextlib.nullcontext()",
+    "output": "head(h) * h",
+    "backward": "loss.backward()",
+    "after": "",
+}
+CHANGES = {
+    "nothing": {},
+    "a larger batch": {"rows": "4 + late"},
+    "a new batch size at each step": {"rows": "1 + step % 7"},
+    "the storage behind a view": {"output": "h * torch.ones(64 + 8 * late)[:8]"},
+    "who shares outside data": {"output": "h * x * (x.clone() if late else x)"},
+    "another leaf": {"output": "(twin if step % 9 == 0 else head)(h)"},
+    "another structure": {"output": "head(h).tanh() if step % 5 == 0 else head(h)"},
+    "an optional tensor": {"output": "F.cross_entropy(h, torch.arange(4), torch.ones(8) if late else None)"},
+    "an index": {"output": "h[torch.zeros(3 + late, dtype=torch.long)]"},
+    "a hook that shrinks": {
+        "context": "hooks(lambda t: t.half(), lambda t: t.float()) if late else torch.enable_grad()"
+    },
+    "a hook that hides": {"context": "hooks(lambda t: iter([t.detach()]), next) if late else torch.enable_grad()"},
+    "a parameter's storage": {"after": "head.weight.data = head.weight.data.clone()"},
+    "graphs that stay": {"after": "kept.append(h) if 50 < step < 60 else step == 90 and kept.clear()"},
+    "a retained graph": {
+        "backward": "loss.backward(retain_graph=step == 60)",
+        "after": "step == 60 and kept.append(h)",
+    },
+    "two series": {"after": "twin(x).tanh().sum().backward()"},
+    "a bad loss": {"output": "head(h) + torch.tensor(torch.inf if step == 139 else 0.0)"},
+}
+
+
+def figures(done):
+    steps = [
+        (s.index, s.nodes, s.saved_bytes, s.parameter_bytes, s.structure, s.leaves, s.flags, s.alive, s.alive_bytes)
+        for s in done.process.steps
+    ]
+    return steps, [update.after for update in done.process.all(Update)]
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_the_short_way_records_what_the_long_way_does(record, monkeypatch, change):
+    source = script(LOOP.format(**DEFAULTS | CHANGES[change]))
+    repeats, repeat = [], Steady.repeat
+
+    def counted(*arguments):
+        found = repeat(*arguments)
+        repeats.append(type(found).__name__)
+        return found
+
+    monkeypatch.setattr(Steady, "repeat", counted)
+    short = record(source)
+    assert repeats.count("Model") > 30
+    monkeypatch.setattr(Steady, "repeat", lambda *_: None)
+    monkeypatch.setattr(SavedReader, "recall", lambda *_: None)
+    monkeypatch.setattr("graphlens.capture.totals._repeats", lambda _: set())
+    long = record(source)
+    assert short.outcome.error is None
+    assert short.failures == long.failures == []
+    assert figures(short) == figures(long)
+
+
+@pytest.mark.parametrize("steps", [(1, 2), (57, 60), (98, 103)])
+def test_the_steps_that_are_asked_for_are_traced(record, steps):
+    done = record(script(LOOP.format(**DEFAULTS)), trace=steps)
+    assert all(step.flags & StepFlag.TRACED for step in done.process.steps[steps[0] - 1 : steps[1]])
+
+
+@pytest.mark.parametrize("trace", [None, (1, 100)])
+def test_graphs_that_differ_only_in_their_leaves_have_their_own_descriptions(record, trace):
+    source = script("""
+        heads = nn.ModuleList([nn.Linear(4, 4), nn.Linear(4, 4)])
+        for step in range(100):
+            head = heads[step % 2]
+            (torch.ones(4) @ head.weight).tanh().sum().backward()
+    """)
+    process = record(source, trace=trace).process
+    for step in process.steps:
+        names = [process.leaf_name(node.leaf) for node in graph_of(process, step).nodes if node.leaf]
+        assert names == [f"heads.{(step.index - 1) % 2}.weight"]
+
+
+def test_traced_graphs_of_the_same_size_keep_their_own_shapes(record):
+    source = script("""
+        scale = nn.Parameter(torch.ones(1))
+        for shape in [(2, 8), (4, 4)]:
+            (torch.ones(shape) * scale).tanh().sum().backward()
+    """)
+    process = record(source).process
+    assert [graph_of(process, step).nodes[1].shape for step in process.steps] == [(2, 8), (4, 4)]
