@@ -27,6 +27,7 @@ benchmark: $(VENV)/.ready
 	$(BIN)/pip install -q -e '.[slow]' torchviz
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/api.py
 
 # The pin is for this environment alone; the package takes any torch that it supports.
 $(VENV)/.ready: pyproject.toml

@@ -14,6 +14,7 @@ from graphlens.analysis.folding import fold
 from graphlens.analysis.graphs import graph_of
 from graphlens.analysis.memory import By, Row
 from graphlens.analysis.run import Run
+from graphlens.analysis.sketch import extent_of
 from graphlens.config import load_config
 from graphlens.launch.folder import prepare
 from graphlens.render import data
@@ -133,11 +134,11 @@ class Inspection(_Displayed):
             if graph
             else ""
         )
-        return f"{self._diagram().title}\n\n{breakdown}".rstrip()
+        return f"{extent_of(self._step)}\n\n{breakdown}".rstrip()
 
     def _diagram(self) -> Diagram:
         diagram = diagram_of_run(self._run, [])
-        diagram.title = diagram.title.rpartition(": ")[2]
+        diagram.title = extent_of(self._step)
         return diagram
 
 

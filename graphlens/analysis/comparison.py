@@ -86,9 +86,10 @@ def compare(before: Subject, after: Subject) -> Comparison:
             Side(each.process, (step and similar_graph(each.process, step)) or NO_GRAPH)
             for each, step in zip((before, after), steps)
         ]
-        pairing = Pairing(sides[0], sides[1], steps, match(*sides))
+        renaming = renamings(*sides)
+        pairing = Pairing(sides[0], sides[1], steps, match(sides[0], sides[1], renaming))
         result.pairings.append(pairing)
-        _count(result, pairing)
+        _count(result, pairing, renaming)
     matched = sum(len(pairing.pairs) for pairing in result.pairings)
     shapes = [Counter(leaf.shape for leaf in each.process.leaves.values()) for each in (before, after)]
     alike = (shapes[0] & shapes[1]).total() / max(shapes[0].total(), shapes[1].total(), 1)
@@ -96,7 +97,7 @@ def compare(before: Subject, after: Subject) -> Comparison:
     return result
 
 
-def _count(result: Comparison, pairing: Pairing) -> None:
+def _count(result: Comparison, pairing: Pairing, renaming: dict[str, str]) -> None:
     sizes = [step.nodes if step else 0 for step in pairing.steps]
     are_whole = all(len(side.graph.nodes) == size for side, size in zip((pairing.before, pairing.after), sizes))
     matched = len(pairing.pairs) if are_whole else min(sizes)  # otherwise only the totals are known
@@ -105,7 +106,6 @@ def _count(result: Comparison, pairing: Pairing) -> None:
         result.changes += _changes(pairing.before, set(pairing.pairs), added=False)
         result.changes += _changes(pairing.after, set(pairing.pairs.values()), added=True)
         result.rewired += _rewired(pairing)
-    renaming = renamings(pairing.before, pairing.after)
     for column, (side, step) in enumerate(zip((pairing.before, pairing.after), pairing.steps)):
         graph = step and graph_of(side.process, step)
         for row in memory.rows(side.process, graph, memory.By.MODULE, depth=99) if graph else ():

@@ -1,7 +1,7 @@
 """Pairs the nodes of two graphs by what they do and where they sit, not by id or line number."""
 
 from collections import defaultdict, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from graphlens.analysis.graphs import inputs_first
@@ -34,7 +34,7 @@ def renamed(name: str, renaming: dict[str, str]) -> str:
     return renaming.get(root, root) + name[len(root) :]
 
 
-def _keys(side: Side, renaming: dict[str, str], with_modules: bool) -> list[Sequence[Hashable]]:
+def _keys(side: Side, renaming: dict[str, str], with_modules: bool) -> Iterator[Sequence[Hashable]]:
     """Ways to tell each node from the others, strictest first."""
     nodes, order = side.graph.nodes, list(inputs_first(side.graph))
     own = []
@@ -43,27 +43,27 @@ def _keys(side: Side, renaming: dict[str, str], with_modules: bool) -> list[Sequ
         place = leaf.name if leaf else module_name(side.process, node) * with_modules
         own.append(hash((node.kind, renamed(place, renaming))))
     above, below = [0] * len(nodes), [0] * len(nodes)
-    inputs, users = [0] * len(nodes), [0] * len(nodes)
     for position in order:
-        children = nodes[position].inputs
-        above[position] = hash((own[position], *(above[child] for child in children)))
-        inputs[position] = hash(tuple(own[child] for child in children))
+        above[position] = hash((own[position], *map(above.__getitem__, nodes[position].inputs)))
     for position in reversed(order):
         for child in nodes[position].inputs:
             below[child] += hash((own[position], below[position]))
+    for far in ([above, below], [above], [below]):
+        yield list(zip(own, *far))
+    inputs, users = [hash(tuple(own[child] for child in node.inputs)) for node in nodes], [0] * len(nodes)
+    for position, node in enumerate(nodes):
+        for child in node.inputs:
             users[child] += own[position]
-    kinds = [node.kind for node in nodes]
-    moved = [(kind, each) if not node.leaf else object() for kind, each, node in zip(kinds, zip(inputs, users), nodes)]
-    return [
-        list(zip(own, *parts)) for parts in ([above, below], [above], [below], [inputs, users], [inputs], [users], [])
-    ] + [moved]
+    for near in ([inputs, users], [inputs], [users], []):
+        yield list(zip(own, *near))
+    yield [object() if node.leaf else (node.kind, around) for node, around in zip(nodes, zip(inputs, users))]
 
 
-def match(before: Side, after: Side) -> dict[int, int]:
+def match(before: Side, after: Side, renaming: dict[str, str]) -> dict[int, int]:
     """Positions in the later graph, by position in the earlier one."""
     with_modules = all(any(node.module for node in side.graph.nodes) for side in (before, after))
     pairs: dict[int, int] = {}
-    for old, new in zip(_keys(before, renamings(before, after), with_modules), _keys(after, {}, with_modules)):
+    for old, new in zip(_keys(before, renaming, with_modules), _keys(after, {}, with_modules)):
         taken, free = set(pairs.values()), defaultdict[Hashable, deque[int]](deque)
         for position, key in enumerate(new):
             if position not in taken:
@@ -71,4 +71,6 @@ def match(before: Side, after: Side) -> dict[int, int]:
         for position, key in enumerate(old):
             if position not in pairs and free.get(key):
                 pairs[position] = free[key].popleft()
+        if len(pairs) == min(len(old), len(new)):
+            break
     return pairs

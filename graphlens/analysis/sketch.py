@@ -31,6 +31,10 @@ def is_in_place(name: str) -> bool:
     return name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
 
 
+def extent_of(step: Step) -> str:
+    return f"{words.counted(step.nodes, 'node')}, {qualified(words.size(step.saved_bytes), step.flags)} saved"
+
+
 class Sketch:
     def __init__(
         self, process: Process, step: Step | None, marks: list[Mark] | None = None, *, branches: bool = True
@@ -58,9 +62,7 @@ class Sketch:
         step = self.step
         if step is None:
             return "No backward pass"
-        size = qualified(words.size(step.saved_bytes), step.flags)
-        location = self.process.places.of(step.stack)
-        return f"Step {step.index}, {location}: {words.counted(step.nodes, 'node')}, {size} saved"
+        return f"Step {step.index}, {self.process.places.of(step.stack)}: {extent_of(step)}"
 
     def _new(self, item: Item, order: float, module: int = 0) -> int:
         if known := self.process.modules.get(module):

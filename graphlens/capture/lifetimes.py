@@ -45,10 +45,11 @@ class Population:
     def __init__(self) -> None:
         self.living: dict[int, Obituary] = {}
         self.dead: list[Obituary] = []
+        self.note_death = self.dead.append
         self.size = 0
 
     def add(self, member: object, key: int, size: int = 0) -> None:
-        obituary = self.living[key] = Obituary(member, self.dead.append)
+        obituary = self.living[key] = Obituary(member, self.note_death)
         obituary.key, obituary.size = key, size
         self.size += size
 

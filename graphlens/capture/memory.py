@@ -19,6 +19,8 @@ class Memory(Struct, eq=False):
     id: int
     storage: weakref.ref[UntypedStorage]
     savers: list["Saver"] = field(default_factory=list)
+    room: int = 256
+    """For savers, before the spent ones are cleared out."""
     write: int = 0
     """The last op that wrote a tracked value to it."""
     write_stack: int = 0
@@ -86,8 +88,8 @@ class Memories:
         saver = Saver(op, memory, layout, id(tensor))
         if memory.shared_at:
             saver.checksum = saver.current_checksum()
-        if len(memory.savers) % 256 == 255:
-            self.pending(memory)
+        if len(memory.savers) >= memory.room:
+            memory.room = max(memory.room, 2 * len(self.pending(memory)))
         memory.savers.append(saver)
         return saver
 

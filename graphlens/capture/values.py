@@ -124,7 +124,7 @@ class Values:
     def adopt(self, tensor: Tensor, name: str, stack: int, flags: int, leaf: int = 0) -> Value:
         """Makes one op of the nodes behind a tensor that no traced op made, such as a compiled region's."""
         args: dict[int, None] = {}
-        nodes, seen = [], {tensor.grad_fn}
+        nodes, seen = [], {tensor.grad_fn, None}
         pending: list[Node] = [tensor.grad_fn]
         for node in pending:
             tag = self.lifetimes.tag_of(node)
@@ -134,10 +134,12 @@ class Values:
             elif tag and tag.op >= self.log.floor:
                 args[tag.op] = None
             elif len(seen) < MOST_UNTRACED_NODES:
-                nodes += [] if tag else [node]
-                inputs = [child for child, _ in node.next_functions if child is not None and child not in seen]
-                seen.update(inputs)
-                pending += inputs
+                if not tag:
+                    nodes.append(node)
+                for child, _ in node.next_functions:
+                    if child not in seen:
+                        seen.add(child)
+                        pending.append(child)
         op = self.emit(name, stack, args, flags | OpFlag.GRAD, shape_of(tensor), leaf)
         if nodes and not flags & OpFlag.EARLIER:
             self.tag(op, nodes)
