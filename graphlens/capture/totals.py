@@ -90,6 +90,7 @@ class SavedReader:
     def _plain_storages(self, nodes: list[Node], is_fresh: bool) -> Storages | None:
         """None unless all that the slots hold is ordinary tensors."""
         distinct = self.distinct if is_fresh else []
+        is_shortened = 0 < len(distinct) < len(self.slots)
         storages: Storages = {}
         found: list[tuple[Slot, Tensor]] | None = [] if is_fresh and self.last and not distinct else None
         try:
@@ -98,7 +99,7 @@ class SavedReader:
                 for each in raw if type(raw) is tuple else (raw,):
                     tensor = each.data
                     # A hook may have made copies, for which one slot cannot stand.
-                    if type(tensor) in PLAIN and not (distinct and each.unpack_hook):
+                    if type(tensor) in PLAIN and not (is_shortened and each.unpack_hook):
                         storages[untyped_storage(tensor)] = tensor
                         if found is not None:
                             found.append((slot, tensor))
