@@ -76,6 +76,9 @@ def main(name: str, tool: str = "") -> None:
     torch.autograd.set_detect_anomaly(tool == "anomaly")
     if tool == "torchviz":
         from torchviz import make_dot
+    # On a virtual machine, a page's first use can cost the later of two processes ten times what it costs the earlier.
+    heap = [bytearray(2**24) for _ in range(24)]
+    del heap
     started = time.process_time()
     for _ in range(steps):
         loss = compute_loss()
