@@ -116,3 +116,18 @@ def test_traced_graphs_of_the_same_size_keep_their_own_shapes(record):
     """)
     process = record(source).process
     assert [graph_of(process, step).nodes[1].shape for step in process.steps] == [(2, 8), (4, 4)]
+
+
+def test_steady_steps_bring_on_no_garbage_collection(record):
+    source = script("""
+        import gc
+        weight, collections = nn.Parameter(torch.ones(4)), []
+        for step in range(40):
+            loss = weight
+            for _ in range(1000):
+                loss = loss.tanh()
+            loss.sum().backward()
+            collections.append(gc.get_stats()[0]["collections"])
+    """)
+    collections = record(source).outcome.variables["collections"]
+    assert collections[-1] - collections[10] <= 1

@@ -125,21 +125,23 @@ class Hooks:
         @functools.wraps(original)
         @unseen
         def run_backward(*args: Any, **kwargs: Any) -> Any:
-            found = None
             try:
                 caller = sys._getframe(1)
                 found = None if call_watch.alert else guard.run(repeat, caller, args)
                 if type(found) is not Model:
                     found = guard.run(steps.begin, caller, args, kwargs, found)
-                gradients = original(*args, **kwargs)
+                try:
+                    gradients = original(*args, **kwargs)
+                except BaseException as error:
+                    if found:
+                        guard.run(steps.fail, found, error, args[0])
+                    raise
+                if type(found) is Pass:
+                    guard.run(steps.end, found, gradients)
+                return gradients
             except BaseException as error:
-                if isinstance(found, Pass | Model):
-                    guard.run(steps.fail, found, error, args[0])
                 hide_our_frames(error)
                 raise
-            if type(found) is Pass:
-                guard.run(steps.end, found, gradients)
-            return gradients
 
         return run_backward
 

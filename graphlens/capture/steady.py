@@ -5,6 +5,7 @@ differs, it stands back. The program's own work has pushed ours out of the proce
 model each Python call made here costs a third of a percent of the step.
 """
 
+import gc
 from collections.abc import Iterable
 from dataclasses import dataclass
 from types import FrameType
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch.cuda import is_initialized as is_cuda_initialized
 
 from graphlens.capture.calls import Calls
+from graphlens.capture.collector import NEGLIGIBLE
 from graphlens.capture.details import Details
 from graphlens.capture.history import Series
 from graphlens.capture.internals import next_sequence_number, sequence_number
@@ -70,22 +72,29 @@ class Steady:
         loss, model = outputs[0], self.models.get(self.stacks.of(caller))
         if model is None or type(loss) is not Tensor or (root := loss.grad_fn) is None:
             return None
-        graph = walk((root,))
-        if graph.edges != model.edges or graph.kinds != model.kinds:
-            return graph
-        structure, record, series, nodes = model.structure, model.record, model.series, graph.nodes
-        for position, variable in model.variables:
-            if id(nodes[position].variable) != variable:
+        structure, record, series = model.structure, model.record, model.series
+        if is_paused := record.nodes > NEGLIGIBLE and gc.isenabled():
+            gc.disable()  # the walk's objects must not bring the program's next collection forward
+        try:
+            graph = walk((root,))
+            if graph.edges != model.edges or graph.kinds != model.kinds:
                 return graph
-        if (
-            sequence_number(nodes[structure.sources[0]]) < series.cutoff
-            or self.nonfinites.first_nonfinite(loss, step)
-            or not self.lifetimes.renew(record, nodes, structure.sources, step)
-        ):
-            return graph
-        totals = structure.reader.recall(nodes, record.stack, is_cuda_initialized())
-        if totals is not model.totals or not record.graph:
-            self._measure(model, graph, totals)
+            nodes = graph.nodes
+            for position, variable in model.variables:
+                if id(nodes[position].variable) != variable:
+                    return graph
+            if (
+                sequence_number(nodes[structure.sources[0]]) < series.cutoff
+                or self.nonfinites.first_nonfinite(loss, step)
+                or not self.lifetimes.renew(record, nodes, structure.sources, step)
+            ):
+                return graph
+            totals = structure.reader.recall(nodes, record.stack, is_cuda_initialized())
+            if totals is not model.totals or not record.graph:
+                self._measure(model, graph, totals)
+        finally:
+            if is_paused:
+                gc.enable()
         schedule.begin_step(series)
         record.index = series.last_step = step
         series.cutoff = next_sequence_number()

@@ -80,9 +80,7 @@ class Steps:
         gc.disable()  # our many short-lived tuples must not bring the program's next collection forward
         try:
             self.running = running = self._measure(caller, walked, outputs, inputs, flags)
-            # The short way leaves the collector on, so a model's threshold has room for the walk's own objects.
-            walking = running.record.nodes if walked or running.model else 0
-            self.lifetimes.collector.discount(gc.get_count()[0] - allocated + walking)
+            self.lifetimes.collector.discount(gc.get_count()[0] - allocated + (len(walked.nodes) if walked else 0))
         finally:
             if collecting:
                 gc.enable()
