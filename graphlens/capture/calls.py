@@ -48,8 +48,7 @@ class Calls:
         """Since the last update, by module and stack."""
 
     def begin_step(self) -> None:
-        if 2 * self.since_step > self.usual:
-            self.usual = 2 * self.since_step
+        self.usual = max(self.usual, 2 * self.since_step)
         self.since_step = self.previous = 0
         if self.outermost:
             self.outermost.clear()

@@ -53,7 +53,6 @@ OTHER_WRITES = _names("""
 
 STEPWISE = _names("round floor ceil trunc fix sign sgn")
 NORMALISING = _names("softmax log_softmax softmin")
-MAYBE_FLAT = STEPWISE | NORMALISING | {"layer_norm"}
 SINGULAR = _names("sqrt pow acos asin acosh arccos arcsin arccosh atan2 hypot linalg_eigh linalg_svd svd")
 ADDING = _names("add sub rsub subtract")
 MULTIPLYING = _names("mul multiply")
@@ -152,7 +151,7 @@ def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_n
     if has_nodes:
         if kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1])):
             flags |= OpFlag.SINGULAR
-        if (kwargs or kind.stem in MAYBE_FLAT) and _has_zero_derivative(kind.stem, args, kwargs, result):
+        if _has_zero_derivative(kind.stem, args, kwargs, result):
             flags |= OpFlag.FLAT
         return flags | OpFlag.GRAD
     return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
