@@ -17,6 +17,7 @@ import torch
 
 from graphlens.analysis.run import Run
 from graphlens.capture.recorder import Recorder
+from graphlens.capture.tripwire import tripwire
 from graphlens.rules.engine import find_all
 from graphlens.trace import runs
 from graphlens.trace.settings import Settings
@@ -69,7 +70,9 @@ class Recorded:
         self.path.write_text(source)
         self.folder.mkdir()
         recorder = Recorder(Settings(**settings), self.folder / "test-1")
+        tripwire.lay()
         self.outcome = execute(self.path, recorder.start, recorder.finish)
+        tripwire.trip()
         launch = runs.Launch(
             [name], str(directory), "host", exit_code=int(bool(self.outcome.error)), ended=0, saw_torch=True
         )

@@ -7,6 +7,10 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import graphlens
+from graphlens.capture.internals import EXPOSES_SAVED_DATA
+from graphlens.capture.reached import nodes_of
+from graphlens.capture.saved import slots_of
+from graphlens.capture.walker import walk
 
 pytestmark = pytest.mark.slow
 SAMPLES = 3
@@ -37,10 +41,32 @@ def forward_and_backward(op):
     return results
 
 
-def test_every_operator():
+@pytest.fixture
+def chosen():
     from torch.testing._internal.common_methods_invocations import op_db
 
-    chosen = [op for op in op_db if op.supports_autograd and op.supports_dtype(torch.float32, "cpu")]
+    return [op for op in op_db if op.supports_autograd and op.supports_dtype(torch.float32, "cpu")]
+
+
+@pytest.mark.skipif(not EXPOSES_SAVED_DATA, reason="slots can only be unpacked")
+@pytest.mark.filterwarnings("ignore")
+def test_the_quickest_way_to_read_a_slot_makes_no_tensor(chosen):
+    compared = 0
+    for op in chosen:
+        for sample in list(op.sample_inputs("cpu", torch.float32, requires_grad=True))[:SAMPLES]:
+            outputs = filter(torch.is_tensor, tree_leaves(op(sample.input, *sample.args, **sample.kwargs)))
+            for node in walk(nodes_of(outputs)).nodes:
+                for attribute in slots_of(node).attributes or ():
+                    if attribute.quickest != attribute.raw:
+                        unpacked, raw = (
+                            tree_leaves(getattr(node, name)) for name in (attribute.quickest, attribute.raw)
+                        )
+                        assert list(map(id, unpacked)) == [id(each.data) for each in raw], (op.name, attribute.raw)
+                        compared += 1
+    assert compared > 1000
+
+
+def test_every_operator(chosen):
     problems = []
     for op in chosen:
         with warnings.catch_warnings():

@@ -46,6 +46,7 @@ CHANGES = {
     "a hook that shrinks": {
         "context": "hooks(lambda t: t.half(), lambda t: t.float()) if late else torch.enable_grad()"
     },
+    "a hook that copies": {"context": "hooks(torch.clone, lambda t: t) if late else torch.enable_grad()"},
     "a hook that hides": {"context": "hooks(lambda t: iter([t.detach()]), next) if late else torch.enable_grad()"},
     "a parameter's storage": {"after": "head.weight.data = head.weight.data.clone()"},
     "graphs that stay": {"after": "kept.append(h) if 50 < step < 60 else step == 90 and kept.clear()"},
@@ -80,8 +81,7 @@ def test_the_short_way_records_what_the_long_way_does(record, monkeypatch, chang
     short = record(source)
     assert repeats.count("Model") > 30
     monkeypatch.setattr(Steady, "repeat", lambda *_: None)
-    monkeypatch.setattr(SavedReader, "recall", lambda *_: None)
-    monkeypatch.setattr("graphlens.capture.totals._repeats", lambda _: set())
+    monkeypatch.setattr(SavedReader, "_plain_storages", lambda *_: None)
     long = record(source)
     assert short.outcome.error is None
     assert short.failures == long.failures == []

@@ -13,6 +13,32 @@ from graphlens.capture.internals import OPTIMIZER_HOOKS
 
 TRAIN = "model = nn.Linear(2, 2); model(torch.ones(2)).sum().backward()\n"
 
+LATE_HOOK = """
+    calls, w = [], torch.ones(2, requires_grad=True)
+    hooks = lambda t: t.detach(), lambda t: (calls.append(step), t)[1]
+    for step in range(90):
+        late = step >= 80
+        {}
+        y = w.sin()
+        {}
+        y.sum().backward()
+    print(calls)
+"""
+WAYS_TO_SET_A_HOOK = {
+    "the context manager": (
+        "block = torch.autograd.graph.saved_tensors_hooks(*hooks); late and block.__enter__()",
+        "late and block.__exit__()",
+    ),
+    **{
+        owner: (
+            f"late and {owner}._push_saved_tensors_default_hooks(*hooks)",
+            f"late and {owner}._pop_saved_tensors_default_hooks()",
+        )
+        for owner in ("torch._C._autograd", "torch.autograd")
+    },
+    "the slot": ("", "late and y.grad_fn._raw_saved_self.register_hooks(*hooks)"),
+}
+
 TRAPS = {
     "the version check stays on": """
         y = torch.ones(2, requires_grad=True).exp()
@@ -31,6 +57,29 @@ TRAPS = {
         z.sum().backward()
         print(calls, w.grad)
     """,
+    **{f"a late hook, set by {how}": LATE_HOOK.format(*lines) for how, lines in WAYS_TO_SET_A_HOOK.items()},
+    "a dispatch mode sees nothing more in untraced steps": """
+        from torch.utils._python_dispatch import TorchDispatchMode
+        seen, w = [], torch.ones(2, requires_grad=True)
+        class Listing(TorchDispatchMode):
+            def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+                seen.append(func)
+                return func(*args, **kwargs or {})
+        with Listing():
+            for step in range(150):
+                (w.exp() * w.tanh()).sum().backward()
+        print(len(seen))
+    """,
+    "a late write to a saved view": """
+        w = torch.ones(4, requires_grad=True)
+        for step in range(90):
+            base = w * 2
+            loss = base[:2].sin().sum()
+            if step == 89:
+                base.add_(1)
+            loss.backward()
+    """,
+    "a wrong hook": "torch.autograd.graph.saved_tensors_hooks(1, 2).__enter__()",
     "the transformer keeps its fast path": """
         encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 8, batch_first=True), 1).eval()
         with torch.no_grad():
@@ -188,7 +237,13 @@ TRAPS = {
         print(dict(counters["stats"]), dict(counters["frames"]), sum(counters["graph_break"].values()))
     """,
 }
-FAILING = ("the version check stays on", "tracebacks have no frames of ours", "an optimizer's error")
+FAILING = (
+    "the version check stays on",
+    "tracebacks have no frames of ours",
+    "an optimizer's error",
+    "a late write to a saved view",
+    "a wrong hook",
+)
 
 
 def frames(error):

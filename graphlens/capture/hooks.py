@@ -29,6 +29,7 @@ from graphlens.capture.shims import (
 from graphlens.capture.snapshots import Snapshots
 from graphlens.capture.steady import Model
 from graphlens.capture.steps import Pass
+from graphlens.capture.tripwire import tripwire
 from graphlens.imports import ImportWatch
 from graphlens.trace.records import Compiled
 
@@ -235,6 +236,7 @@ class Hooks:
         self.compiled_calls += change
         if not self.has_compiled:
             self.has_compiled = True
+            tripwire.trip()  # the compiler must not meet it
             self.recorder.writer.add(Compiled())
         self.resettle()
 

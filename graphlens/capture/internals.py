@@ -30,9 +30,24 @@ CustomNode: Final = C._FunctionBase
 sequence_number: Callable[[Node], int] = methodcaller("_sequence_nr")
 next_sequence_number: Callable[[], int] = C._autograd._get_sequence_nr
 
+SavedTensor: Final = C._autograd.SavedTensor
 RAW_PREFIX: Final = "_raw_saved_"
+UNPACKING_PREFIX: Final = "_saved_"
+SAVED_AS_THEY_ARE: Final = (
+    *("self", "other", "input", "weight", "bias", "mat1", "mat2", "query", "key", "value", "target", "total_weight"),
+    *("index", "indices", "source", "mask", "condition", "running_mean", "running_var"),
+)
+"""Inputs, and results without a gradient. Unpacking any other makes a new tensor, which a dispatch mode would see."""
 HIDING_NODES: Final = ("CopySlices", "CppFunction")
-EXPOSES_SAVED_DATA: Final = hasattr(C._autograd.SavedTensor, "data")  # from 2.10
+EXPOSES_SAVED_DATA: Final = hasattr(SavedTensor, "data")  # from 2.10
+HOOK_STACK_OWNERS: Final = (C._autograd, torch.autograd)
+PUSH_HOOKS: Final = "_push_saved_tensors_default_hooks"
+POP_HOOKS: Final = "_pop_saved_tensors_default_hooks"
+
+
+def quickest_name(slot: str) -> str:
+    """A raw slot takes three times as long to read, since each read enters a table of pybind11's."""
+    return (UNPACKING_PREFIX if slot in SAVED_AS_THEY_ARE else RAW_PREFIX) + slot
 
 
 def in_backward() -> bool:
@@ -60,7 +75,7 @@ def unpack(node: Node, slot: str) -> Any:
     if dispatch_mode_count():
         with _disable_current_modes():  # they would see a `detach`
             return unpack(node, slot)
-    return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, f"_saved_{slot}")
+    return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, UNPACKING_PREFIX + slot)
 
 
 class HookedNodes:
@@ -98,16 +113,15 @@ class HookedNodes:
 hooked_nodes: Final = HookedNodes()
 
 
-def hook_switches() -> list[tuple[type, str, Callable[[], None]]]:
-    """The methods after which `hooked_nodes` has to be told, and how."""
+def hook_switches() -> list[tuple[object, str, Callable[[], None]]]:
+    """The functions after which `hooked_nodes` has to be told, and how."""
     if EXPOSES_SAVED_DATA:
         return []
     hooked_nodes.restart(next_sequence_number())
-    block = torch.autograd.graph.saved_tensors_hooks
-    return [
-        (block, "__enter__", partial(hooked_nodes.change, 1)),
-        (block, "__exit__", partial(hooked_nodes.change, -1)),
-        (C._autograd.SavedTensor, "register_hooks", partial(setattr, hooked_nodes, "are_everywhere", True)),
+    return [  # not the context manager, which Megatron and others go around
+        *((owner, PUSH_HOOKS, partial(hooked_nodes.change, 1)) for owner in HOOK_STACK_OWNERS),
+        *((owner, POP_HOOKS, partial(hooked_nodes.change, -1)) for owner in HOOK_STACK_OWNERS),
+        (SavedTensor, "register_hooks", partial(setattr, hooked_nodes, "are_everywhere", True)),
     ]
 
 

@@ -32,7 +32,7 @@ class BackwardWatch:
         """Custom Functions that returned None where a gradient was needed."""
         self.needs: dict[int, list[bool]] = {}
         self.handles: list[Any] = []
-        limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(graph.kinds)}
+        limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(map(type, graph.nodes))}
         for position, node in enumerate(graph.nodes):
             if len(self.handles) < limits[type(node)]:
                 self.handles.append(node.register_hook(partial(guard.run, self._note, position)))

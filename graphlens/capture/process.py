@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from graphlens.capture.recorder import Recorder
+from graphlens.capture.tripwire import tripwire
 from graphlens.trace.runs import STOPPED
 from graphlens.trace.settings import Settings
 
@@ -18,6 +19,7 @@ and a thread that asks for that while Python is shutting down aborts the process
 
 
 def record_process(settings: Settings) -> None:
+    tripwire.lay()
     _start(settings, tracing=True)
     atexit.register(_finish)
     os.register_at_fork(after_in_child=lambda: _restart(settings))

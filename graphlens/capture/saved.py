@@ -22,9 +22,18 @@ class Held(Struct):
     packed: str = ""
 
 
+class Attribute(Struct, eq=False, gc=False):
+    """The names under which a slot can be read."""
+
+    raw: str
+    quickest: str
+    """It may unpack, so it is only for a node without hooks that the engine is about to unpack anyway."""
+    is_result: bool
+
+
 class Slots(NamedTuple):
     names: tuple[str, ...]
-    attributes: tuple[str, ...] | None
+    attributes: tuple[Attribute, ...] | None
     """Where the slots can be read directly, if that shows all that the node holds."""
 
 
@@ -35,10 +44,11 @@ def slots_of(node: Node) -> Slots:
     kind = type(node)
     if kind not in _slots:
         prefix = internals.RAW_PREFIX
-        names = [name for name in dir(kind) if name.startswith(prefix)]
+        names = tuple(name.removeprefix(prefix) for name in dir(kind) if name.startswith(prefix))
         is_irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
-        simple = not is_irregular and (internals.EXPOSES_SAVED_DATA or not names)
-        _slots[kind] = Slots(tuple(name.removeprefix(prefix) for name in names), tuple(names) if simple else None)
+        is_simple = not is_irregular and (internals.EXPOSES_SAVED_DATA or not names)
+        attributes = (Attribute(prefix + name, internals.quickest_name(name), "result" in name) for name in names)
+        _slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
     return _slots[kind]
 
 

@@ -23,7 +23,7 @@ from graphlens.capture.shims import Args
 from graphlens.capture.structures import Structure
 from graphlens.capture.tape import Tape
 from graphlens.capture.totals import Totals
-from graphlens.capture.walker import Walk, walk
+from graphlens.capture.walker import Outline, Walk, walk
 from graphlens.trace.records import Step, StepFlag
 
 MOST_NODES = 50_000
@@ -36,8 +36,7 @@ class Model:
     record: Step
     series: Series
     structure: Structure
-    kinds: list[type]
-    edges: list[int]
+    outline: Outline
     leaves: list[int]
     variables: list[tuple[int, int]]
     """The position of each accumulator, and the id of its tensor."""
@@ -52,7 +51,7 @@ def model_of(
     if not is_plain or not structure.sources or record.nodes > MOST_NODES:
         return None
     variables = [(position, id(graph.nodes[position].variable)) for position in structure.accumulators]
-    return Model(record, series, structure, graph.kinds, graph.edges, list(leaves), variables, totals)
+    return Model(record, series, structure, graph.outline, list(leaves), variables, totals)
 
 
 class Steady:
@@ -77,7 +76,7 @@ class Steady:
             gc.disable()  # the walk's objects must not bring the program's next collection forward
         try:
             graph = walk((root,))
-            if graph.edges != model.edges or graph.kinds != model.kinds:
+            if graph.outline != model.outline:
                 return graph
             nodes = graph.nodes
             for position, variable in model.variables:
@@ -89,7 +88,7 @@ class Steady:
                 or not self.lifetimes.renew(record, nodes, structure.sources, step)
             ):
                 return graph
-            totals = structure.reader.recall(nodes, record.stack, is_cuda_initialized())
+            totals = structure.reader.totals(nodes, self.parameters, is_cuda_initialized(), record.stack, True)
             if totals is not model.totals or not record.graph:
                 self._measure(model, graph, totals)
         finally:
@@ -103,10 +102,9 @@ class Steady:
         self.writer.flush()
         return model
 
-    def _measure(self, model: Model, graph: Walk, totals: Totals | None) -> None:
+    def _measure(self, model: Model, graph: Walk, totals: Totals) -> None:
         """For a step whose shapes may differ from the model's."""
         record, structure = model.record, model.structure
-        totals = totals or structure.reader.totals(graph.nodes, self.parameters, is_cuda_initialized(), record.stack)
         record.saved_bytes, record.parameter_bytes, hidden, record.devices = model.totals = totals
         record.flags = StepFlag.ACCUMULATES | StepFlag.HIDES_TENSORS * hidden
         record.graph = self.details.graph_of(graph, structure, record.saved_bytes, model.leaves)

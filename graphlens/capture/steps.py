@@ -94,9 +94,11 @@ class Steps:
         graph = walked or self.history.walk(nodes_of(outputs), series, traced)
         structure, has_new_kinds = self.structures.of(graph)
         met = self.lifetimes.mark([graph.nodes[position] for position in structure.sources], schedule.step)
-        reader, by_device, fresh_in = structure.reader, torch.cuda.is_initialized(), 0 if met.last_walkers else stack
-        totals = reader.recall(graph.nodes, stack, by_device) if fresh_in and not traced else None
-        totals = totals or reader.totals(graph.nodes, self.leaves.storages.entries, by_device, fresh_in)
+        reader, fresh_in = structure.reader, 0 if met.last_walkers else stack
+        if traced:  # what counts as a parameter may have changed
+            reader.last = None
+        known, by_device = self.leaves.storages.entries, torch.cuda.is_initialized()
+        totals = reader.totals(graph.nodes, known, by_device, fresh_in, all_will_run=fresh_in > 0 and not inputs)
         saved, parameters, hidden, devices = totals
         flags |= StepFlag.TRACED * traced | StepFlag.HIDES_TENSORS * hidden
         record = Step(

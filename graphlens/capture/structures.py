@@ -30,7 +30,7 @@ class Structures:
 
     def of(self, graph: Walk) -> tuple[Structure, bool]:
         """Also tells whether the graph has a kind of node or edge that no earlier one had."""
-        signature = hash((*graph.kinds, *graph.edges))
+        signature = hash(tuple(graph.outline))
         if structure := self.cache.get(signature):
             return structure, False
         if len(self.ids) < MOST_STRUCTURES:
@@ -44,15 +44,15 @@ class Structures:
 
     def _study(self, graph: Walk, structure: Structure) -> bool:
         """One pass, since a model whose graph keeps changing comes here at every step."""
-        kinds, input_kinds = graph.kinds, self.input_kinds
+        kinds, input_kinds = list(map(type, graph.nodes)), self.input_kinds
         known_kinds, has_new_edges = len(input_kinds), False
-        edges = iter(graph.edges)
+        entries = iter(graph.outline)
         for position, kind in enumerate(kinds):
             seen, has_only_leaves = input_kinds[kind], True
-            for edge in edges:
-                if edge < 0:
+            for entry in entries:
+                if entry is kind:
                     break
-                if (input_kind := kinds[edge]) not in seen:
+                if (input_kind := kinds[entry]) not in seen:
                     seen.add(input_kind)
                     has_new_edges = True
                 if input_kind is not AccumulateGrad:

@@ -1,57 +1,57 @@
 """The walk over `grad_fn.next_functions`, which every step gets."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from msgspec import Struct
 
 from graphlens.capture.internals import AccumulateGrad, Node, sequence_number
+
+Outline = list[Any]
+"""For each node in turn, the indices of its inputs and then its type."""
 
 
 class Walk(Struct):
     """A graph in breadth-first order. It keeps the graph alive, so drop it soon."""
 
     nodes: list[Node]
-    kinds: list[type]
-    edges: list[int]
-    """For each node in turn, the indices of its inputs and then -1."""
+    outline: Outline
     roots: int
     complete: bool
 
     def inputs(self) -> Iterator[list[int]]:
         """Each node's inputs."""
         inputs: list[int] = []
-        for edge in self.edges:
-            if edge < 0:
+        for entry in self.outline:
+            if type(entry) is int:
+                inputs.append(entry)
+            else:
                 yield inputs
                 inputs = []
-            else:
-                inputs.append(edge)
 
 
 def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
     """Of the nodes made before sequence number `floor`, only the first `budget` are followed."""
     index: dict[Node, int] = {}
     nodes: list[Node] = []
-    kinds: list[type] = []
-    edges: list[int] = []
+    outline: Outline = []
     for root in roots:
         if root not in index:
             index[root] = len(nodes)
             nodes.append(root)
     count = root_count = len(nodes)
     for node in nodes:
-        kinds.append(type(node))
         if not floor or sequence_number(node) >= floor or (budget := budget - 1) >= 0:
             for child, _ in node.next_functions:
                 if child in index:
-                    edges.append(index[child])
+                    outline.append(index[child])
                 elif child is not None:
                     index[child] = count
-                    edges.append(count)
+                    outline.append(count)
                     nodes.append(child)
                     count += 1
-        edges.append(-1)
-    return Walk(nodes, kinds, edges, root_count, budget >= 0)
+        outline.append(type(node))
+    return Walk(nodes, outline, root_count, budget >= 0)
 
 
 def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:
