@@ -63,6 +63,44 @@ def test_late_fault_is_found_by_default(record, rule):
     assert len(done.process.passes) < 120
 
 
+ROUTED = """
+    body, experts = nn.Linear(4, 4), nn.ModuleList(nn.Linear(4, 4) for _ in range(4))
+    opt = torch.optim.SGD([*body.parameters(), *experts.parameters()], lr=0.01)
+    for step in range(60):
+        h = body(torch.randn(2, 4))
+        h = h.detach() if step >= {start} else h  # <-
+        opt.zero_grad()
+        experts[step % 4](h).square().sum().backward()
+        opt.step()
+"""
+
+
+@pytest.mark.usefixtures("no_warm_up")
+def test_a_late_cut_is_found_among_experts_that_come_and_go(record):
+    record(script(ROUTED.format(start=50))).assert_finds("detached-branch")
+    sound = record(script(ROUTED.format(start=60)))
+    sound.assert_quiet()
+    assert len(sound.process.passes) == 2
+
+
+@pytest.mark.usefixtures("no_warm_up")
+def test_new_turns_of_a_recursion_are_no_news(record):
+    source = script("""
+        import random
+        random.seed(0)
+        weight = nn.Parameter(torch.ones(2))
+        def branch(depth):
+            if not depth:
+                return weight.sin()
+            if random.random() < 0.5:
+                return branch(depth - 1).tanh()
+            return branch(depth - 1).cos()
+        for step in range(1000):
+            branch(12).sum().backward()
+    """)
+    assert len(record(source).process.passes) < 20
+
+
 def test_crash_in_an_untraced_step_says_how_to_trace_it(record):
     source = script("""
         model = nn.Linear(4, 4)

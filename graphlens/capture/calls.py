@@ -122,7 +122,8 @@ class Calls:
             is_apart = stack != call.stack and earlier.call < call.id  # a later id would be a call inside this one
             is_same = is_apart and probes.are_equal(earlier.sample, result.sample)
             if is_same and probes.magnitude(probes.extremes(result.sample)):  # zeros are equal by chance
-                self.log.add(Repeat(call.id, earlier.call, earlier.wiring != result.wiring), ("repeat", call.stack))
+                repeat = Repeat(call.id, earlier.call, earlier.wiring != result.wiring)
+                self.log.add(repeat, ("repeat", self.tape.stacks.gists[call.stack]))
                 self.schedule.look_longer()
                 break
         others[call.stack] = result

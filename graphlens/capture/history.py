@@ -30,6 +30,7 @@ class Series:
     earlier_cutoff: int = 0
     old_nodes: int = 0
     old_bytes: int = 0
+    structure: int = 0
     leaves: frozenset[int] = frozenset()
     leaf_set: int = 0
     missed: set[int] = field(default_factory=set)
@@ -37,8 +38,8 @@ class Series:
     def precedes_last_step(self, node: Node) -> bool:
         return internals.sequence_number(node) < self.cutoff
 
-    def advance(self, step: int) -> None:
-        self.steps, self.last_step = self.steps + 1, step
+    def advance(self, step: Step) -> None:
+        self.steps, self.last_step, self.structure = self.steps + 1, step.index, step.structure
         self.earlier_cutoff, self.cutoff = self.cutoff, internals.next_sequence_number()
 
 

@@ -1,6 +1,7 @@
 """Finds the variable through which old graphs stay alive, and the line that stores into it."""
 
 import ast
+import functools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -97,6 +98,14 @@ def _words(target: ast.expr) -> set[str]:
     return {str(word) for word in words | {node.value for node in nodes if isinstance(node, ast.Constant)} if word}
 
 
+@functools.lru_cache(maxsize=64)
+def _stores_in(tree: ast.Module) -> list[tuple[ast.AST, list[ast.expr], list[ast.expr], set[str]]]:
+    """Each statement or call that stores something, with its targets, its values and the words of its targets."""
+    nodes = (node for node in ast.walk(tree) if isinstance(node, ast.stmt | ast.Call) and not isinstance(node, ast.For))
+    stores = ((node, *source.stores(node)) for node in nodes)
+    return [(node, targets, values, set().union(*map(_words, targets))) for node, targets, values in stores if targets]
+
+
 def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
     """The statement whose target reads most like the path, and which does not plainly store a number."""
     if path[-1].startswith("<") and "[*]" in path:  # closures in a container, not a container in a closure
@@ -106,11 +115,7 @@ def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
     made_at = [span for tip in hoard.tips[:8] for span in stacks.user_spans[tip.stack]]
     candidates = []
     for file in stacks.user_files:
-        for node in ast.walk(source.tree_of(file)):
-            if not isinstance(node, ast.stmt | ast.Call) or isinstance(node, ast.For):
-                continue
-            targets, values = source.stores(node)
-            written = set().union(*map(_words, targets))
+        for node, targets, values, written in _stores_in(source.tree_of(file)):
             if written.isdisjoint(names[-2:]):
                 continue
             adds = not isinstance(node, ast.Assign | ast.AnnAssign) or isinstance(targets[0], ast.Subscript)

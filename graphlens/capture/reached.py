@@ -81,7 +81,9 @@ class Reached:
             lasting = {leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1}
             if absent := absent & lasting:
                 series.missed |= absent
-                if not step.flags & StepFlag.TRACED or self.schedule.routine:
+                if leaves - series.leaves:  # others have taken their place, as experts do
+                    self.schedule.trigger("absent leaf", 1, routine=True)
+                elif not step.flags & StepFlag.TRACED or self.schedule.routine:
                     self.schedule.trigger("absent leaf", 2)
         series.leaves, series.leaf_set = leaves, self.leaves.set_of(leaves)
         return series.leaf_set

@@ -52,7 +52,7 @@ class Recorder:
         self.leaves = Leaves(self.writer)
         self.lifetimes = Lifetimes()
         memories = Memories(self.lifetimes)
-        values = Values(self.log, self.leaves, memories, self.lifetimes)
+        values = Values(self.log, self.leaves, memories, self.lifetimes, self.stacks)
         self.tape = Tape(values, self.stacks)
         self.growth = Growth(self.log, self.stacks, self.lifetimes)
         self.calls = Calls(self.tape, self.growth, self._sync)

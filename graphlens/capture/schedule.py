@@ -35,7 +35,7 @@ class Schedule:
         self.on_change = on_change
         self.tracing = False
         self.routine = False
-        """The window is a periodic sample, which is dropped unless it shows something new."""
+        """The window is a sample, which is dropped unless it shows something new."""
         self.step = 0
         self.iteration = 0
         self.quiet_through = 0
@@ -83,15 +83,15 @@ class Schedule:
             self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
             self.on_change()
 
-    def trigger(self, reason: str, iterations: int = ITERATIONS) -> None:
+    def trigger(self, reason: str, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
-        if self._is_covered(iterations):
+        if (routine and self.tracing) or self._is_covered(iterations):
             return
         if self.step >= self.quiet_until.get(reason, 0):
             self.triggers[reason] += 1
             excess = self.triggers[reason] - FREE_TRIGGERS
             self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
-            self.open(iterations)
+            self.open(iterations, routine=routine)
 
     def _is_covered(self, iterations: int) -> bool:
         """Whether the open window will do. In the first iteration everything is new, so that asks for no more."""

@@ -58,6 +58,8 @@ class Stacks:
         self.user_spans: list[tuple[Span, ...]] = [()]
         """For each stack, its frames in user code, outermost first."""
         self.user_files: dict[str, None] = {}
+        self.gists: list[int] = [0]
+        """The same for stacks that differ only in the turns that a recursion took."""
 
     def is_user(self, file: str) -> bool:
         return is_user_file(file, self.libraries, self.packages)
@@ -114,6 +116,7 @@ class Stacks:
             self.writer.add(Stack(len(self.user_spans), site, caller))
             own = (span,) if self.is_user(span.file) else ()
             self.user_spans.append(self.user_spans[caller] + own)
+            self.gists.append(hash((frozenset(self.user_spans[-1]), site)))
             self.user_files.update(dict.fromkeys(each.file for each in own))
         return self.links[caller, site]
 

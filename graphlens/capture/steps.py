@@ -127,8 +127,9 @@ class Steps:
         if schedule.tracing:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
-        series.advance(record.index)
-        running.model = model_of(record, series, structure, graph, totals, leaves)
+        if structure.id == series.structure:
+            running.model = model_of(record, series, structure, graph, totals, leaves)
+        series.advance(record)
         return running
 
     def fail(self, begun: Pass | Model, error: BaseException, outputs: Any) -> None:

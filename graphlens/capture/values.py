@@ -13,11 +13,14 @@ from graphlens.capture.lifetimes import Lifetimes, Tag
 from graphlens.capture.log import Log
 from graphlens.capture.memory import Memories
 from graphlens.capture.saved import held_by, is_parameter_storage, shape_of, storage_of
-from graphlens.capture.stacks import ROOT, Anchor
+from graphlens.capture.stacks import ROOT, Anchor, Stacks
 from graphlens.capture.tables import SideTable
 from graphlens.trace.records import Op, OpFlag
 
 MOST_UNTRACED_NODES = 20_000
+MANY_ARGUMENTS = 8
+"""A list of another length is no news."""
+BOOKKEEPING = OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER
 UNCHECKED_SLOTS = ("running_mean", "running_var")
 
 
@@ -45,8 +48,9 @@ class Context(threading.local):
 
 
 class Values:
-    def __init__(self, log: Log, leaves: Leaves, memories: Memories, lifetimes: Lifetimes) -> None:
+    def __init__(self, log: Log, leaves: Leaves, memories: Memories, lifetimes: Lifetimes, stacks: Stacks) -> None:
         self.log = log
+        self.gists = stacks.gists
         self.leaves = leaves
         self.memories = memories
         self.lifetimes = lifetimes
@@ -66,7 +70,7 @@ class Values:
         log.at += 1
         log.schedule.ops += 1
         log.add(
-            op, None if flags & (OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER) else (name, stack, flags, len(op.args))
+            op, None if flags & BOOKKEEPING else (name, self.gists[stack], flags, min(len(op.args), MANY_ARGUMENTS))
         )
         return op
 

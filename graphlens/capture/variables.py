@@ -15,6 +15,7 @@ from graphlens.capture import internals
 from graphlens.capture.saved import ATOMS
 
 SEQUENCES = (list, tuple, collections.deque, set)
+BUILT_IN_CONTAINERS = frozenset((*SEQUENCES, dict, collections.OrderedDict))
 ITEMS_AT_EACH_END = 24
 
 
@@ -119,4 +120,10 @@ def reachable(
         yield found
         if len(pending) < limit and expand(found):
             with contextlib.suppress(Exception):  # a proxy, or a container that another thread is changing
-                pending += [Found((*found.path, step), item) for step, item in members(found.value, is_user)]
+                inner = members(found.value, is_user)
+                pending += [Found((*found.path, step), item) for step, item in inner if not _is_barren(item)]
+
+
+def _is_barren(value: Any) -> bool:
+    """As most of a module's attributes are."""
+    return type(value) in ATOMS or (type(value) in BUILT_IN_CONTAINERS and not value)
