@@ -270,7 +270,7 @@ set_eval_frame: Callable[[object], object] = _eval_frame.set_eval_frame
 
 def is_building_a_program() -> bool:
     """Whether ops are being run only to be recorded, by torch.compile, export, make_fx or jit.trace."""
-    if is_compiling() or C._get_tracing_state():
+    if torch.compiler._is_compiling_flag or C._get_tracing_state():
         return True
     keys = C._TorchDispatchModeKey
     return bool(dispatch_mode_count() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))

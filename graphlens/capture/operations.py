@@ -26,11 +26,10 @@ def edges_from(read: Read, differentiable: bool) -> list[int]:
 
 
 def new_nodes(results: list[Tensor], first_node: int) -> list[Node]:
-    made = internals.next_sequence_number() - first_node
-    tips = [result.grad_fn for result in results if result.requires_grad] if made else []
-    if made == len(tips) == 1 and tips[0] is not None and internals.sequence_number(tips[0]) == first_node:
-        return tips
-    return nodes_since(tips, first_node)
+    if internals.next_sequence_number() == first_node:
+        return []
+    tips = [result.grad_fn for result in results if result.requires_grad]  # asking a view may make one more
+    return nodes_since(tips, first_node, internals.next_sequence_number() - first_node)
 
 
 class Operations:
@@ -49,7 +48,10 @@ class Operations:
     def record(self, kind: Kind, caller: FrameType, args: Args, kwargs: Kwargs, result: Any, first_node: int) -> None:
         inputs = ops.inputs_of(kind, args, kwargs)
         given = set(map(id, inputs))
-        results = [each for each in tensors_in(result) if id(each) not in given]
+        if type(result) is Tensor:
+            results = [] if id(result) in given else [result]
+        else:
+            results = [each for each in tensors_in(result) if id(each) not in given]
         if not results and not (kind.escapes and inputs):
             return
         nodes = new_nodes(results, first_node)

@@ -1,6 +1,7 @@
 """The leaves that a pass gives a gradient to."""
 
 from collections.abc import Iterable
+from operator import attrgetter
 from typing import Any
 
 from torch import Tensor
@@ -17,6 +18,7 @@ from graphlens.trace.records import Step, StepFlag
 
 LeafTensors = dict[int, Tensor]
 """By id."""
+variable_of = attrgetter("variable")
 
 
 def nodes_of(outputs: Iterable[Tensor | GradientEdge]) -> list[Node]:
@@ -51,13 +53,13 @@ class Reached:
                 *accumulators,
                 *(position for position, node in enumerate(nodes if inner else ()) if node in inner),
             )
-        return self._identify([nodes[position].variable for position in accumulators]), targets
+        return self._identify(map(variable_of, map(nodes.__getitem__, accumulators))), targets
 
     def in_nested_pass(self, graph: Walk) -> LeafTensors:
         variables = [node.variable for node in graph.nodes if type(node) is internals.AccumulateGrad]
         return self._identify([each for each in variables if is_parameter(each) or self.leaves.table.get(each)])
 
-    def _identify(self, tensors: list[Tensor]) -> LeafTensors:
+    def _identify(self, tensors: Iterable[Tensor]) -> LeafTensors:
         known, found = self.leaves.table.entries, {}
         for tensor in tensors:
             if entry := known.get(id(tensor)):
@@ -75,7 +77,7 @@ class Reached:
         """Returns the id of the step's set of leaves. A leaf's first absence is worth tracing."""
         if tensors.keys() == series.leaves:
             return series.leaf_set
-        leaves = frozenset(tensors) | (series.leaves if step.flags & StepFlag.APPROXIMATE else frozenset())
+        leaves = series.leaves.union(tensors) if step.flags & StepFlag.APPROXIMATE else frozenset(tensors)
         if absent := series.leaves - leaves - series.missed:
             known = self.leaves.table.values()
             lasting = {leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1}

@@ -1,6 +1,6 @@
 """What nodes have saved for backward, read without unpacking it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -76,12 +76,13 @@ def _is_numbers(items: Any) -> bool:
     return type(items[0]) in (int, float) and type(items[-1]) in (int, float)
 
 
-def held_by(node: Node) -> Iterator[Held]:
-    slots = slots_of(node)
-    if slots.attributes is None and type(node).__name__ in internals.HIDING_NODES:
+def held_by(node: Node) -> list[Held]:
+    names, attributes = _slots.get(type(node)) or slots_of(node)
+    found: list[Held] = []
+    if attributes is None and type(node).__name__ in internals.HIDING_NODES:
         inner = internals.wrapped_node(node)
-        yield from held_by(inner) if inner else [Held("?", None)]
-    for slot in slots.names:
+        found += held_by(inner) if inner else [Held("?", None)]
+    for slot in names:
         try:
             contents = internals.saved_objects(node, slot)
         except RuntimeError:  # freed
@@ -90,12 +91,13 @@ def held_by(node: Node) -> Iterator[Held]:
             if hook is not None:
                 packed = "checkpoint" if getattr(hook, "__module__", "") == "torch.utils.checkpoint" else "hook"
                 visible: list[Tensor | None] = [*tensors_in(content)]
-                yield from (Held(slot, tensor, packed) for tensor in visible or [None])
+                found += [Held(slot, tensor, packed) for tensor in visible or [None]]
             elif content is not None:
-                yield Held(slot, content)  # type: ignore[arg-type]
-    if slots.attributes is None and isinstance(node, CustomNode):
+                found.append(Held(slot, content))  # type: ignore[arg-type]
+    if attributes is None and isinstance(node, CustomNode):
         for name, value in vars(node).items():
-            yield from (Held(f"ctx.{name}", tensor) for tensor in tensors_in(value))
+            found += [Held(f"ctx.{name}", tensor) for tensor in tensors_in(value)]
+    return found
 
 
 def storages_of(tensor: Tensor) -> list[UntypedStorage]:
@@ -123,4 +125,8 @@ def is_parameter(tensor: Tensor | None) -> bool:
 
 
 def is_parameter_storage(storage: UntypedStorage, tensor: Tensor, known: Container[int]) -> bool:
-    return id(storage) in known or is_parameter(tensor) or is_parameter(view_base(tensor))
+    if id(storage) in known:
+        return True
+    base = view_base(tensor)
+    is_ordinary = type(tensor) is Tensor and (base is None or type(base) is Tensor)
+    return not is_ordinary and (is_parameter(tensor) or is_parameter(base))

@@ -36,7 +36,8 @@ class Reading:
     ) -> None:
         """The first update that is traced has no earlier rate to go by, so it is not checked for a stall."""
         self.parameters, self.at, self.has_closure = parameters, at, has_closure
-        self.readable = [parameter for parameter in parameters if parameter.requires_grad and may_read(parameter)]
+        moving = [each for each in parameters if each.requires_grad and (has_closure or each.grad is not None)]
+        self.readable = list(filter(may_read, moving))
         self.samples = [] if is_first else [probes.sample(parameter) for parameter in self.readable]
 
     def read_gradients(self) -> None:

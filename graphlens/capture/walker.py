@@ -54,15 +54,18 @@ def walk(roots: Iterable[Node], floor: int = 0, budget: int = 0) -> Walk:
     return Walk(nodes, outline, root_count, budget >= 0)
 
 
-def nodes_since(roots: Iterable[Node], start: int) -> list[Node]:
-    """The nodes behind `roots` that were made at sequence number `start` or later."""
+def nodes_since(roots: Iterable[Node], start: int, most: int) -> list[Node]:
+    """The nodes behind `roots` that were made at sequence number `start` or later. It stops at `most`."""
     found: dict[Node, None] = {}
     pending = list(roots)
     for node in pending:
         is_new = node is not None and type(node) is not AccumulateGrad and sequence_number(node) >= start
         if is_new and node not in found:
             found[node] = None
-            pending += [child for child, _ in node.next_functions]
+            if len(found) == most:
+                break
+            for child, _ in node.next_functions:
+                pending.append(child)
     return list(found)
 
 
