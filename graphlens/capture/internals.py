@@ -26,6 +26,7 @@ _eval_frame = C._dynamo.eval_frame
 # The graph
 
 AccumulateGrad: Final = C._functions.AccumulateGrad
+Transpose: Final = C._functions.TBackward0
 CustomNode: Final = C._FunctionBase
 sequence_number: Callable[[Node], int] = methodcaller("_sequence_nr")
 next_sequence_number: Callable[[], int] = C._autograd._get_sequence_nr

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from graphlens.capture.internals import AccumulateGrad
+from graphlens.capture.internals import AccumulateGrad, Transpose
 from graphlens.capture.totals import SavedReader
 from graphlens.capture.walker import Walk
 
@@ -17,7 +17,10 @@ class Structure:
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
-    """Nodes with only leaves for inputs. Any node that lives, or is reached, implies one of these."""
+    """Nodes with only leaves for inputs. Any node that lives, or is reached, implies one of these.
+
+    A transposed weight counts as a leaf: it holds nothing, and each linear layer would add one.
+    """
 
 
 class Structures:
@@ -55,8 +58,8 @@ class Structures:
                 if (input_kind := kinds[entry]) not in seen:
                     seen.add(input_kind)
                     has_new_edges = True
-                if input_kind is not AccumulateGrad:
+                if input_kind is not AccumulateGrad and input_kind is not Transpose:
                     has_only_leaves = False
-            if has_only_leaves:
+            if has_only_leaves and kind is not Transpose:
                 (structure.accumulators if kind is AccumulateGrad else structure.sources).append(position)
         return has_new_edges or len(input_kinds) > known_kinds
