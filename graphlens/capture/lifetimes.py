@@ -2,6 +2,7 @@
 
 import itertools
 import weakref
+from sys import getrefcount
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field
@@ -20,6 +21,8 @@ class Life(Struct, weakref=True, eq=False):
     """On the sources of a step's graph, until a later step walks them."""
 
     step: int
+    token: object = None
+    """Held by all the steps that are followed, so that its references count those that live."""
 
 
 class Tag(Struct, weakref=True, eq=False):
@@ -81,9 +84,10 @@ class Lifetimes:
         # A graph may outlive one recording and turn up in the next.
         prefix = f"graphlens.{next(_recorders)}"
         self.life_key, self.first_key, self.tag_key = f"{prefix}.life", f"{prefix}.first", f"{prefix}.tag"
-        self.steps: set[weakref.ref[Life]] = set()
+        self.token = object()
+        self.own_references = getrefcount(self.token)
         self.retained = Population()
-        """Those of them that did not free what they had saved."""
+        """The living steps that did not free what they had saved."""
         self.ops = Population()
         self.has_tagged = False
         self.collector = Collector()
@@ -102,24 +106,24 @@ class Lifetimes:
     def count(self, step: Step, life: Life, frees: bool, waited: bool) -> None:
         """Fills in how many earlier steps are alive, and starts to follow this one."""
         self.retained.bury()
-        step.alive, step.alive_bytes = len(self.steps), self.retained.size
+        step.alive, step.alive_bytes = getrefcount(self.token) - self.own_references, self.retained.size
         # Such a step is part of a graph that is still being built. And what has waited was stored for a reason.
         if not step.flags & StepFlag.CREATES_GRAPH and not waited:
-            self.steps.add(weakref.ref(life, self.steps.discard))
+            life.token = self.token
             if not frees:
                 self.retained.add(life, step.index, step.saved_bytes - step.old_bytes)
 
     def renew(self, record: Step, nodes: list[Node], sources: list[int], step: int) -> bool:
         """`mark` and `count` for a graph that no step or op has marked, if as much is alive as `record` says."""
-        if len(self.steps) != record.alive or self.retained.size != record.alive_bytes or self.retained.dead:
+        alive = getrefcount(self.token) - self.own_references
+        if alive != record.alive or self.retained.size != record.alive_bytes or self.retained.dead:
             return False
         for position in sources:
             if nodes[position].metadata:
                 return False
-        life = Life(step)
+        life = Life(step, self.token)
         for position in sources:
             nodes[position].metadata[self.life_key] = life
-        self.steps.add(weakref.ref(life, self.steps.discard))
         return True
 
     def tag(self, nodes: list[Node], tag: Tag) -> None:
