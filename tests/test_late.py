@@ -101,6 +101,23 @@ def test_new_turns_of_a_recursion_are_no_news(record):
     assert len(record(source).process.passes) < 20
 
 
+@pytest.mark.usefixtures("no_warm_up")
+def test_the_last_of_many_snapshots_is_still_followed(record):
+    source = script("""
+        model = nn.Sequential(*[nn.Linear(4, 4) for _ in range(8)])
+        model[:6].requires_grad_(False)
+        opt = torch.optim.SGD(model[6:].parameters(), lr=0.01)
+        for step in range(230):
+            opt.zero_grad()
+            model(torch.randn(2, 4)).square().sum().backward()
+            opt.step()
+            if step < 200:
+                best = model.state_dict()  # <-
+        model.load_state_dict(best)
+    """)
+    record(source).assert_finds("aliased-snapshot")
+
+
 def test_crash_in_an_untraced_step_says_how_to_trace_it(record):
     source = script("""
         model = nn.Linear(4, 4)

@@ -85,8 +85,8 @@ class Hooks:
         self._patch_always()
         self._patch_while_tracing()
 
-    def _wrap(self, patches: Patches, owner: Any, name: str, observer: Observer) -> None:
-        patches.add(owner, name, self.guard.wrap(getattr(owner, name), observer))
+    def _wrap(self, patches: Patches, owner: Any, name: str, observer: Observer, unless: str = "") -> None:
+        patches.add(owner, name, self.guard.wrap(getattr(owner, name), observer, unless))
 
     def _patch_always(self) -> None:
         engine = self._engine()
@@ -94,7 +94,7 @@ class Hooks:
             self.always.add(owner, internals.ENGINE, engine)
         self.always.add(torch.fx.traceback, "format_stack", without_our_frames(torch.fx.traceback.format_stack))
         self._wrap(self.always, Optimizer, "add_param_group", self.recorder.updates.observe_new_group)
-        self._wrap(self.always, nn.Module, "state_dict", self.snapshots.observe_state_dict)
+        self._wrap(self.always, nn.Module, "state_dict", self.snapshots.observe_state_dict, unless="destination")
         self._wrap(self.always, nn.Module, "load_state_dict", self.snapshots.observe_load)
         self._wrap(self.always, torch.utils, "swap_tensors", self.snapshots.observe_swap)
         self._wrap(self.always, threading.Thread, internals.THREAD_BODY, self._observe_thread)

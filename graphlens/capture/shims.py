@@ -128,12 +128,14 @@ class Guard:
             self.run(_finish, observation, (result, None))
         return result
 
-    def wrap(self, original: Callable[..., Any], observer: Observer) -> Callable[..., Any]:
+    def wrap(self, original: Callable[..., Any], observer: Observer, unless: str = "") -> Callable[..., Any]:
+        """A call that is given the keyword `unless` goes straight through."""
+
         @functools.wraps(original)
         @unseen
         def shim(*args: Any, **kwargs: Any) -> Any:
             try:
-                if is_compiling() or not self.active:
+                if kwargs.get(unless) is not None or is_compiling() or not self.active:
                     return original(*args, **kwargs)
                 caller = sys._getframe().f_back or sys._getframe()
                 return self.observe(observer, caller, original, args, kwargs)

@@ -1,5 +1,6 @@
 """Calls that take, restore or swap a model's tensors, and so matter even while tracing is off."""
 
+from collections import Counter
 from collections.abc import Callable
 from types import FrameType
 
@@ -9,22 +10,31 @@ from graphlens.capture.saved import storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.tape import Tape
 
+HABITUAL = 32
+WITNESSES = 4
+"""Of a state that is taken again and again, as for a moving average, so many tensors stand for all."""
+
 
 class Snapshots:
     def __init__(self, tape: Tape, sync: Callable[[], None]) -> None:
         self.tape, self.sync = tape, sync
         self.schedule, self.leaves = tape.schedule, tape.values.leaves
         self.sites: set[int] = set()
+        self.times: Counter[int] = Counter()
 
     def observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        if len(args) > 1 or kwargs.get("destination") is not None:  # a child's part of it
+        if len(args) > 1:  # it has a destination, so it is a child's part
             return
         state, _ = yield
         stack, aliases = self.tape.stacks.of(caller), self.tape.aliases
-        for tensor in tensors_in(state):
-            if not tensor.requires_grad and (leaf := self.leaves.storages.get(storage_of(tensor))):
-                aliases.table.pop(tensor)
-                aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
+        detached = (tensor for tensor in tensors_in(state) if not tensor.requires_grad)
+        taken = [(tensor, leaf) for tensor in detached if (leaf := self.leaves.storages.get(storage_of(tensor)))]
+        self.times[stack] += 1
+        if self.times[stack] > HABITUAL and not self.schedule.tracing:
+            taken = sorted(taken, key=lambda pair: not pair[1].steps)[:WITNESSES]
+        for tensor, leaf in taken:
+            aliases.table.pop(tensor)
+            aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
         self.schedule.trigger("state_dict", 1)
         self.sync()
 
