@@ -112,6 +112,21 @@ def test_data_workers_leave_no_files_and_forked_trainers_do(launch, tmp_path):
     assert (len(list(tmp_path.glob("run/*.jsonl"))), len(stored_report(tmp_path)["steps"])) == (2, 8)
 
 
+def test_a_forked_trainer_that_inherits_hooks_runs_them_no_more_often(launch):
+    source = script("""
+        from torch.autograd import _push_saved_tensors_default_hooks as push
+        weight, unpacked = nn.Parameter(torch.ones(2)), []
+        def train():
+            for _ in range(100):
+                weight.sin().sum().backward()
+            print(len(unpacked))
+        push(torch.Tensor.detach, lambda tensor: (unpacked.append(1), tensor)[1])
+        trainer = torch.multiprocessing.get_context("fork").Process(target=train)
+        trainer.start(); trainer.join()
+    """)
+    assert launch(source).stdout == "100\n"
+
+
 def test_folders_from_two_machines_can_be_copied_together(launch, tmp_path):
     for rank in "01":
         launch(script("nn.Linear(2, 1)(torch.ones(2)).sum().backward()\n"), env={"RANK": rank})

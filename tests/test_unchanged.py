@@ -10,6 +10,9 @@ from helpers import execute, script
 
 import graphlens
 from graphlens.capture.internals import OPTIMIZER_HOOKS
+from graphlens.capture.ops import kind_named
+from graphlens.capture.recorder import Recorder
+from graphlens.trace.settings import Settings
 
 TRAIN = "model = nn.Linear(2, 2); model(torch.ones(2)).sum().backward()\n"
 
@@ -265,6 +268,11 @@ def test_as_without_graphlens(record, tmp_path, name):
     assert frames(done.outcome.error) == frames(plain.error)
     assert done.failures == []
     assert (plain.error is not None) == (name in FAILING)
+
+
+def test_calls_that_change_a_tensors_standing_are_seen_beforehand():
+    observed = Recorder(Settings()).tape.attributes
+    assert [name for name in observed if not kind_named(name).needs_notice] == []
 
 
 def state_of_torch():
