@@ -270,6 +270,16 @@ def test_as_without_graphlens(record, tmp_path, name):
     assert (plain.error is not None) == (name in FAILING)
 
 
+def test_watch_inside_a_block_of_hooks_runs_them_no_more_often():
+    unpacked, weight = [], torch.ones(2, requires_grad=True)
+    block = torch.autograd.graph.saved_tensors_hooks(torch.Tensor.detach, lambda each: (unpacked.append(1), each)[1])
+    with block, graphlens.watch():
+        weight.sin().sum().backward()
+    with block:
+        weight.sin().sum().backward()
+    assert len(unpacked) == 2
+
+
 def test_calls_that_change_a_tensors_standing_are_seen_beforehand():
     observed = Recorder(Settings()).tape.attributes
     assert [name for name in observed if not kind_named(name).needs_notice] == []

@@ -114,11 +114,23 @@ class HookedNodes:
 hooked_nodes: Final = HookedNodes()
 
 
+def are_hooks_in_force() -> bool:
+    """Old torch tells only by refusing to disable them."""
+    if not C._autograd._saved_tensors_hooks_is_enabled():
+        return False
+    try:
+        with torch.autograd.graph.disable_saved_tensors_hooks(""):
+            return False
+    except RuntimeError:
+        return True
+
+
 def hook_switches() -> list[tuple[object, str, Callable[[], None]]]:
     """The functions after which `hooked_nodes` has to be told, and how."""
     if EXPOSES_SAVED_DATA:
         return []
     hooked_nodes.restart(next_sequence_number())
+    hooked_nodes.are_everywhere = are_hooks_in_force()
     return [  # not the context manager, which Megatron and others go around
         *((owner, PUSH_HOOKS, partial(hooked_nodes.change, 1)) for owner in HOOK_STACK_OWNERS),
         *((owner, POP_HOOKS, partial(hooked_nodes.change, -1)) for owner in HOOK_STACK_OWNERS),
