@@ -84,6 +84,21 @@ def test_a_late_cut_is_found_among_experts_that_come_and_go(record):
 
 
 @pytest.mark.usefixtures("no_warm_up")
+def test_a_late_change_to_a_head_that_no_optimizer_holds_is_found(record):
+    source = script("""
+        body, head = nn.Linear(4, 4), nn.Linear(4, 1)
+        other = nn.Linear(4, 1)
+        opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01)  # <-
+        for step in range(400):
+            chosen = other if step >= 50 else head
+            body.zero_grad(), chosen.zero_grad()
+            F.linear(body(torch.randn(2, 4)), chosen.weight, chosen.bias).square().sum().backward()
+            opt.step()
+    """)
+    record(source).assert_finds("untrained-parameter")
+
+
+@pytest.mark.usefixtures("no_warm_up")
 def test_new_turns_of_a_recursion_are_no_news(record):
     source = script("""
         import random

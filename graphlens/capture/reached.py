@@ -83,7 +83,8 @@ class Reached:
             lasting = {leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1}
             if absent := absent & lasting:
                 series.missed |= absent
-                if leaves - series.leaves:  # others have taken their place, as experts do
+                trained = {leaf.record.id for leaf in known if any(trainer.updates for trainer in leaf.trainers)}
+                if (gained := leaves - series.leaves) and gained <= trained:  # they take turns, as experts do
                     self.schedule.trigger("absent leaf", 1, routine=True)
                 elif not step.flags & StepFlag.TRACED or self.schedule.routine:
                     self.schedule.trigger("absent leaf", 2)

@@ -77,7 +77,7 @@ def _is_numbers(items: Any) -> bool:
 
 
 def held_by(node: Node) -> list[Held]:
-    names, attributes = _slots.get(type(node)) or slots_of(node)
+    names, attributes = slots_of(node)
     found: list[Held] = []
     if attributes is None and type(node).__name__ in internals.HIDING_NODES:
         inner = internals.wrapped_node(node)
@@ -125,8 +125,4 @@ def is_parameter(tensor: Tensor | None) -> bool:
 
 
 def is_parameter_storage(storage: UntypedStorage, tensor: Tensor, known: Container[int]) -> bool:
-    if id(storage) in known:
-        return True
-    base = view_base(tensor)
-    is_ordinary = type(tensor) is Tensor and (base is None or type(base) is Tensor)
-    return not is_ordinary and (is_parameter(tensor) or is_parameter(base))
+    return id(storage) in known or is_parameter(tensor) or is_parameter(view_base(tensor))
