@@ -13,7 +13,6 @@ NEGLIGIBLE = 50
 class Collector:
     def __init__(self) -> None:
         self.offsets = (0, 0)
-        self.is_deferring = False
         self.own = self.expected = gc.get_threshold()
 
     def _raise_thresholds(self, young: int, middle: int) -> None:
@@ -31,5 +30,4 @@ class Collector:
 
     def defer_promotions(self, deferred: bool) -> None:
         """What tracing allocates dies with each graph. Young collections go on, but must not age it."""
-        self.is_deferring = deferred
         self._raise_thresholds(self.offsets[0], DEFERRAL * deferred)

@@ -130,9 +130,8 @@ class Lifetimes:
         for node in nodes:
             node.metadata[self.tag_key] = tag
         self.ops.add(tag, tag.op)
-        if not self.collector.is_deferring:
-            self.has_tagged = True
-            self.collector.defer_promotions(True)
+        self.has_tagged = True
+        self.collector.defer_promotions(True)
 
     def tag_of(self, node: Node) -> Tag | None:
         return node.metadata.get(self.tag_key)  # type: ignore[no-any-return]

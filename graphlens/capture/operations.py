@@ -48,10 +48,7 @@ class Operations:
     def record(self, kind: Kind, caller: FrameType, args: Args, kwargs: Kwargs, result: Any, first_node: int) -> None:
         inputs = ops.inputs_of(kind, args, kwargs)
         given = set(map(id, inputs))
-        if type(result) is Tensor:
-            results = [] if id(result) in given else [result]
-        else:
-            results = [each for each in tensors_in(result) if id(each) not in given]
+        results = [each for each in tensors_in(result) if id(each) not in given]
         if not results and not (kind.escapes and inputs):
             return
         nodes = new_nodes(results, first_node)

@@ -56,8 +56,6 @@ NORMALISING = _names("softmax log_softmax softmin")
 SINGULAR = _names("sqrt pow acos asin acosh arccos arcsin arccosh atan2 hypot linalg_eigh linalg_svd svd")
 ADDING = _names("add sub rsub subtract")
 MULTIPLYING = _names("mul multiply")
-PECULIAR = STEPWISE | NORMALISING | SINGULAR | MULTIPLYING | {"layer_norm"}
-"""Those whose derivative may be zero or infinite."""
 
 KEEPS_FINITE = _names("""
     linear conv1d conv2d conv3d addmm embedding relu leaky_relu gelu silu tanh sigmoid dropout add neg abs clamp
@@ -147,8 +145,6 @@ def inputs_of(kind: Kind, args: Args, kwargs: Kwargs) -> list[torch.Tensor]:
 
 
 def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_nodes: bool) -> int:
-    if has_nodes and not kwargs and kind.stem not in PECULIAR:
-        return OpFlag.GRAD
     flags = 0
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO

@@ -1,7 +1,6 @@
 """The leaves that a pass gives a gradient to."""
 
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import Any
 
 from torch import Tensor
@@ -18,7 +17,6 @@ from graphlens.trace.records import Step, StepFlag
 
 LeafTensors = dict[int, Tensor]
 """By id."""
-variable_of = attrgetter("variable")
 
 
 def nodes_of(outputs: Iterable[Tensor | GradientEdge]) -> list[Node]:
@@ -53,13 +51,13 @@ class Reached:
                 *accumulators,
                 *(position for position, node in enumerate(nodes if inner else ()) if node in inner),
             )
-        return self._identify(map(variable_of, map(nodes.__getitem__, accumulators))), targets
+        return self._identify([nodes[position].variable for position in accumulators]), targets
 
     def in_nested_pass(self, graph: Walk) -> LeafTensors:
         variables = [node.variable for node in graph.nodes if type(node) is internals.AccumulateGrad]
         return self._identify([each for each in variables if is_parameter(each) or self.leaves.table.get(each)])
 
-    def _identify(self, tensors: Iterable[Tensor]) -> LeafTensors:
+    def _identify(self, tensors: list[Tensor]) -> LeafTensors:
         known, found = self.leaves.table.entries, {}
         for tensor in tensors:
             if entry := known.get(id(tensor)):
