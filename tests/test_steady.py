@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("no_warm_up")
 
 LOOP = """
 import contextlib
+from torch.autograd import grad
 body, head, twin = nn.Linear(8, 8), nn.Linear(8, 8), nn.Linear(8, 8)
 opt = torch.optim.SGD([*body.parameters(), *head.parameters(), *twin.parameters()], lr=0.01)
 hooks, kept = torch.autograd.graph.saved_tensors_hooks, []
@@ -39,6 +40,7 @@ CHANGES = {
     "a new batch size at each step": {"rows": "1 + step % 7"},
     "the storage behind a view": {"output": "h * torch.ones(64 + 8 * late)[:8]"},
     "who shares outside data": {"output": "h * x * (x.clone() if late else x)"},
+    "a frozen parameter": {"output": "h * (twin.bias.requires_grad_(False) if late else torch.ones(8))"},
     "another leaf": {"output": "(twin if step % 9 == 0 else head)(h)"},
     "another structure": {"output": "head(h).tanh() if step % 5 == 0 else head(h)"},
     "an optional tensor": {"output": "F.cross_entropy(h, torch.arange(4), torch.ones(8) if late else None)"},
@@ -54,17 +56,23 @@ CHANGES = {
         "backward": "loss.backward(retain_graph=step == 60)",
         "after": "step == 60 and kept.append(h)",
     },
+    "a graph that is always retained": {
+        "backward": "loss.backward(retain_graph=True)",
+        "after": "50 < step < 60 and kept.append(h)",
+    },
+    "two passes": {"backward": "(h if step != 70 else twin(x)).sum().backward(retain_graph=True); loss.backward()"},
+    "a penalty": {"backward": "(loss + grad(loss, h, create_graph=True)[0].norm()).backward()"},
+    "other targets": {"backward": "grad(loss, [body.bias, head.weight if step % 30 else head.bias])"},
+    "an inner target": {"backward": "loss.backward(inputs=[h if late else body.bias])"},
+    "targets that come late": {"backward": "loss.backward(inputs=[head.bias] if late else None)"},
+    "a leaf that is always new": {"output": "h * (twin.bias if step == 70 else torch.ones(8, requires_grad=True))"},
+    "history": {
+        "output": "head(h) + sum(kept[-1:])",
+        "after": "step >= 70 and kept.append(twin.bias + sum(kept[-1:]))",
+    },
     "two series": {"after": "twin(x).tanh().sum().backward()"},
     "a bad loss": {"output": "head(h) + torch.tensor(torch.inf if step == 139 else 0.0)"},
 }
-
-
-def figures(done):
-    steps = [
-        (s.index, s.nodes, s.saved_bytes, s.parameter_bytes, s.structure, s.leaves, s.flags, s.alive, s.alive_bytes)
-        for s in done.process.steps
-    ]
-    return steps, [update.after for update in done.process.all(Update)]
 
 
 @pytest.mark.parametrize("change", CHANGES)
@@ -85,7 +93,8 @@ def test_the_short_way_records_what_the_long_way_does(record, monkeypatch, chang
     long = record(source)
     assert short.outcome.error is None
     assert short.failures == long.failures == []
-    assert figures(short) == figures(long)
+    assert short.process.steps == long.process.steps
+    assert short.process.all(Update) == long.process.all(Update)
 
 
 @pytest.mark.parametrize("steps", [(1, 2), (57, 60), (98, 103)])

@@ -35,9 +35,6 @@ class Series:
     leaf_set: int = 0
     missed: set[int] = field(default_factory=set)
 
-    def precedes_last_step(self, node: Node) -> bool:
-        return internals.sequence_number(node) < self.cutoff
-
     def advance(self, step: Step) -> None:
         self.steps, self.last_step, self.structure = self.steps + 1, step.index, step.structure
         self.earlier_cutoff, self.cutoff = self.cutoff, internals.next_sequence_number()
@@ -63,9 +60,9 @@ class History:
     def count(self, step: Step, series: Series, graph: Walk, met: Encounter) -> Collection[int]:
         """Fills in what the step shares with earlier ones. Returns the positions of its old nodes."""
         old: list[int] = []
-        if met.last_walkers:
-            first, *later = sorted(met.last_walkers)
-            step.shared = (first, *later[1 - MOST_SHARED :])
+        if met.last_walkers or step.shared:
+            walkers = sorted(set(met.last_walkers))
+            step.shared = (*walkers[:1], *walkers[1:][1 - MOST_SHARED :])
         if met.first_walker <= series.last_step or not graph.complete:
             numbers = list(map(internals.sequence_number, graph.nodes))
             old = [position for position, number in enumerate(numbers) if number < series.cutoff]

@@ -9,7 +9,7 @@ from msgspec import Struct, field
 
 from graphlens.capture.collector import Collector
 from graphlens.capture.internals import Node
-from graphlens.trace.records import Shape, Step, StepFlag
+from graphlens.trace.records import Shape, Step
 
 if TYPE_CHECKING:
     from graphlens.capture.memory import Saver
@@ -71,12 +71,14 @@ class Population:
 
 
 class Encounter(Struct):
-    """What a step found on its sources."""
+    """What a step finds on its sources."""
 
-    life: Life
-    last_walkers: set[int]
+    marks: list[dict[str, Any]]
+    living: int
+    """All the earlier steps that are alive, whether this one reaches them or not."""
+    last_walkers: list[int]
     first_walker: int
-    tagged: bool
+    tagged: bool = False
 
 
 class Lifetimes:
@@ -92,39 +94,29 @@ class Lifetimes:
         self.has_tagged = False
         self.collector = Collector()
 
-    def mark(self, sources: list[Node], step: int) -> Encounter:
-        life, last_walkers, first_walker, tagged = Life(step), set(), step, False
-        for source in sources:
-            if metadata := source.metadata:
-                tagged = tagged or self.tag_key in metadata
+    def meet(self, nodes: list[Node], sources: list[int], step: int) -> Encounter:
+        met = Encounter([], getrefcount(self.token) - self.own_references, [], step)
+        for position in sources:
+            met.marks.append(metadata := nodes[position].metadata)
+            if metadata:
+                met.tagged = met.tagged or self.tag_key in metadata
                 if earlier := metadata.get(self.life_key):
-                    last_walkers.add(earlier.step)
-                    first_walker = min(first_walker, metadata.setdefault(self.first_key, earlier.step))
-            metadata[self.life_key] = life
-        return Encounter(life, last_walkers, first_walker, tagged)
+                    met.last_walkers.append(earlier.step)
+                    met.first_walker = min(met.first_walker, metadata.setdefault(self.first_key, earlier.step))
+        return met
 
-    def count(self, step: Step, life: Life, frees: bool, waited: bool) -> None:
-        """Fills in how many earlier steps are alive, and starts to follow this one."""
-        self.retained.bury()
+    def follow(self, step: Step, met: Encounter, frees: bool, counts: bool) -> None:
+        """Marks a step's sources, and fills in how many earlier steps are alive."""
+        life = Life(step.index)
+        for metadata in met.marks:
+            metadata[self.life_key] = life
+        if self.retained.dead:
+            self.retained.bury()
         step.alive, step.alive_bytes = getrefcount(self.token) - self.own_references, self.retained.size
-        # Such a step is part of a graph that is still being built. And what has waited was stored for a reason.
-        if not step.flags & StepFlag.CREATES_GRAPH and not waited:
+        if counts:
             life.token = self.token
             if not frees:
                 self.retained.add(life, step.index, step.saved_bytes - step.old_bytes)
-
-    def renew(self, record: Step, nodes: list[Node], sources: list[int], step: int) -> bool:
-        """`mark` and `count` for a graph that no step or op has marked, if as much is alive as `record` says."""
-        alive = getrefcount(self.token) - self.own_references
-        if alive != record.alive or self.retained.size != record.alive_bytes or self.retained.dead:
-            return False
-        for position in sources:
-            if nodes[position].metadata:
-                return False
-        life = Life(step, self.token)
-        for position in sources:
-            nodes[position].metadata[self.life_key] = life
-        return True
 
     def tag(self, nodes: list[Node], tag: Tag) -> None:
         for node in nodes:

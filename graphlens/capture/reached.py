@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec import Struct
 from torch import Tensor
 from torch.autograd.graph import GradientEdge, get_gradient_edge
 
 from graphlens.capture import internals
 from graphlens.capture.history import Series
-from graphlens.capture.internals import Node
+from graphlens.capture.internals import AccumulateGrad, Node
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.saved import is_parameter
 from graphlens.capture.schedule import Schedule
@@ -17,6 +18,12 @@ from graphlens.trace.records import Step, StepFlag
 
 LeafTensors = dict[int, Tensor]
 """By id."""
+
+
+class Reach(Struct):
+    leaves: LeafTensors
+    targets: tuple[int, ...] | None
+    """The positions of the nodes that the pass is limited to, if it is."""
 
 
 def nodes_of(outputs: Iterable[Tensor | GradientEdge]) -> list[Node]:
@@ -37,24 +44,26 @@ def _is_leaf(value: object) -> bool:
     return isinstance(value, Tensor) and internals.view_base(value) is None and value.grad_fn is None
 
 
+def targets_of(nodes: list[Node], accumulators: list[int], inputs: Any) -> tuple[int, ...]:
+    given = dict(zip(map(id, inputs), inputs))
+    targets = [position for position in accumulators if given.pop(id(nodes[position].variable), None) is not None]
+    if given and (inner := set(nodes_of(each for each in given.values() if not _is_leaf(each)))):
+        targets += [position for position, node in enumerate(nodes) if node in inner]
+    return tuple(targets)
+
+
 class Reached:
     def __init__(self, leaves: Leaves, schedule: Schedule) -> None:
         self.leaves, self.schedule = leaves, schedule
 
-    def in_pass(self, graph: Walk, accumulators: list[int], inputs: Any) -> tuple[LeafTensors, tuple[int, ...]]:
-        """Also returns the positions of the nodes that the pass is limited to."""
-        nodes, targets = graph.nodes, tuple[int, ...]()
-        if inputs:
-            given, inner = set(map(id, inputs)), set(nodes_of(each for each in inputs if not _is_leaf(each)))
-            accumulators = [position for position in accumulators if id(nodes[position].variable) in given]
-            targets = (
-                *accumulators,
-                *(position for position, node in enumerate(nodes if inner else ()) if node in inner),
-            )
-        return self._identify([nodes[position].variable for position in accumulators]), targets
+    def in_pass(self, nodes: list[Node], accumulators: list[int], inputs: Any) -> Reach:
+        targets = targets_of(nodes, accumulators, inputs) if inputs else None
+        if targets is not None:
+            accumulators = [position for position in targets if type(nodes[position]) is AccumulateGrad]
+        return Reach(self._identify([nodes[position].variable for position in accumulators]), targets)
 
     def in_nested_pass(self, graph: Walk) -> LeafTensors:
-        variables = [node.variable for node in graph.nodes if type(node) is internals.AccumulateGrad]
+        variables = [node.variable for node in graph.nodes if type(node) is AccumulateGrad]
         return self._identify([each for each in variables if is_parameter(each) or self.leaves.table.get(each)])
 
     def _identify(self, tensors: list[Tensor]) -> LeafTensors:

@@ -13,11 +13,12 @@ from graphlens.capture.calls import Calls
 from graphlens.capture.details import Details
 from graphlens.capture.growth import Growth
 from graphlens.capture.history import History, Series
+from graphlens.capture.internals import sequence_number
 from graphlens.capture.names import name_everything
 from graphlens.capture.nonfinite import BackwardWatch, NonFinites
 from graphlens.capture.reached import LeafTensors, Reached, nodes_of
 from graphlens.capture.shims import Args, Guard, Kwargs
-from graphlens.capture.steady import Model, Steady, model_of
+from graphlens.capture.steady import Model, Steady
 from graphlens.capture.structures import Structures
 from graphlens.capture.tape import Tape
 from graphlens.capture.traced import TracedPass
@@ -57,7 +58,7 @@ class Steps:
         self.details = Details(self.leaves)
         self.reached = Reached(self.leaves, self.schedule)
         self.nonfinites = NonFinites(self.log)
-        self.steady = Steady(tape, calls, self.details, self.nonfinites)
+        self.steady = Steady(tape, calls, self.history, self.details, self.nonfinites)
         self.series: dict[int, Series] = {}
         self.running: Pass | None = None
 
@@ -89,25 +90,27 @@ class Steps:
     def _measure(self, caller: FrameType, walked: Walk | None, outputs: Any, inputs: Any, flags: int) -> Pass:
         schedule, traced, stack = self.schedule, self.schedule.tracing, self.stacks.of(caller)
         series = self.series.get(stack) or self.series.setdefault(stack, Series())
-        self.steady.models.pop(stack, None)
         schedule.begin_step(series)
         graph = walked or self.history.walk(nodes_of(outputs), series, traced)
         structure, has_new_kinds = self.structures.of(graph)
-        met = self.lifetimes.mark([graph.nodes[position] for position in structure.sources], schedule.step)
+        met = self.lifetimes.meet(graph.nodes, structure.sources, schedule.step)
         reader, fresh_in = structure.reader, 0 if met.last_walkers else stack
         if traced:  # what counts as a parameter may have changed
             reader.last = None
         known, by_device = self.leaves.storages.entries, torch.cuda.is_initialized()
-        totals = reader.totals(graph.nodes, known, by_device, fresh_in, all_will_run=fresh_in > 0 and not inputs)
+        totals = reader.totals(graph.nodes, known, by_device, fresh_in, not inputs)
         saved, parameters, hidden, devices = totals
         flags |= StepFlag.TRACED * traced | StepFlag.HIDES_TENSORS * hidden
         record = Step(
             schedule.step, stack, len(graph.nodes), saved, parameters, structure.id, 0, 0, flags, devices=devices
         )
         old = self.history.count(record, series, graph, met)
-        waited = any(series.precedes_last_step(graph.nodes[position]) for position in structure.sources[:1])
-        self.lifetimes.count(record, met.life, frees=not (flags & StepFlag.RETAINS or inputs), waited=waited)
-        leaves, targets = self.reached.in_pass(graph, structure.accumulators, inputs)
+        # What has waited was stored for a reason. And a pass that creates a graph is part of one still being built.
+        waited = bool(structure.sources) and sequence_number(graph.nodes[structure.sources[0]]) < series.cutoff
+        frees, counts = not (flags & StepFlag.RETAINS or inputs), not (flags & StepFlag.CREATES_GRAPH or waited)
+        self.lifetimes.follow(record, met, frees, counts)
+        reach = self.reached.in_pass(graph.nodes, structure.accumulators, inputs)
+        leaves, targets = reach.leaves, reach.targets or ()
         if not series.last_step or has_new_kinds:
             schedule.trigger("kind of edge" if series.last_step else "series")
         if not series.last_step or (traced and series.steps < 4 and self.reached.has_unnamed(leaves)):
@@ -127,8 +130,7 @@ class Steps:
         if schedule.tracing:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
-        if structure.id == series.structure:
-            running.model = model_of(record, series, structure, graph, totals, leaves)
+        running.model = self.steady.model_of(record, series, structure, graph, reach, met.living)
         series.advance(record)
         return running
 
@@ -155,7 +157,7 @@ class Steps:
         if running.traced and schedule.tracing:
             running.traced.finish(gradients, running.watch.withholding if running.watch else [], bool(error))
         writer.add(record)
-        if running.model and not error:
+        if running.model and running.model.record.leaves == record.leaves and not error:
             self.steady.models[record.stack] = running.model
         if running.nonfinite:
             writer.add(running.nonfinite)

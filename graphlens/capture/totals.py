@@ -41,7 +41,7 @@ class SavedReader:
                     self.slots.append((position, attribute))
         self.distinct: list[Slot] | None = None
         self.sizes: list[object] = []
-        """Of each storage in the last fresh graph, after its series."""
+        """The series of the last fresh graph, the size of each of its storages, and which are parameters'."""
         self.last: Totals | None = None
         """Their totals, which hold for any graph with the same sizes."""
 
@@ -54,7 +54,7 @@ class SavedReader:
         all_will_run: bool = False,
     ) -> Totals:
         """`parameters` has the ids of parameters' storages. `series` is given if no earlier pass has freed anything."""
-        storages = self._plain_storages(nodes, series > 0, all_will_run and tripwire.is_intact)
+        storages = self._plain_storages(nodes, series > 0, series > 0 and all_will_run and tripwire.is_intact)
         unread, hidden = range(len(nodes)) if storages is None else self.irregular, False
         storages = storages or {}
         for position in unread:
@@ -62,7 +62,7 @@ class SavedReader:
                 found = [] if held.tensor is None else storages_of(held.tensor)
                 hidden = hidden or not found
                 storages.update(dict.fromkeys(found, held.tensor))
-        sizes: list[object] = [series, *map(storage_size, storages)]
+        sizes: list[object] = [series, *map(storage_size, storages), *map(parameters.__contains__, map(id, storages))]
         if by_device:
             sizes += map(device_of, storages)
         if sizes == self.sizes and self.last and not unread:
