@@ -63,6 +63,47 @@ def test_late_fault_is_found_by_default(record, rule):
     assert len(done.process.passes) < 120
 
 
+HABITS = """
+    model, rival = nn.Linear(4, 1), nn.Linear(4, 1)
+    opt, other = torch.optim.SGD(model.parameters(), lr=0.01), torch.optim.SGD(rival.parameters(), lr=0.01)
+    def by_hand():
+        for parameter in model.parameters():
+            parameter.data -= 0.01 * parameter.grad
+    for step in range(1500):
+        late = step >= {start}
+        model(torch.randn(8, 4)).square().mean().backward()
+        if step % {batches} == 0:
+            if not (late and {left_out!r} == "update"):
+                {update}
+            if not (late and {left_out!r} == "zero_grad"):
+                model.zero_grad()
+        if {has_rival}:
+            rival(torch.randn(8, 4)).square().mean().backward()
+            other.step(), other.zero_grad()
+"""
+LOOPS = {
+    "plain": {"batches": 1, "update": "opt.step()", "has_rival": False},
+    "accumulating": {"batches": 4, "update": "opt.step()", "has_rival": False},
+    "by hand": {"batches": 1, "update": "by_hand()", "has_rival": False},
+    "two optimizers": {"batches": 1, "update": "opt.step()", "has_rival": True},
+}
+
+
+@pytest.mark.parametrize("left_out", ["zero_grad", "update"])
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_call_that_is_left_out_late_is_found(record, loop, left_out):
+    done = record(script(HABITS.format(start=1000, left_out=left_out, **LOOPS[loop])))
+    assert [finding.rule for finding in done.findings] == ["stale-gradient"]
+
+
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_loop_that_keeps_its_habits_is_traced_only_at_first(record, loop):
+    done = record(script(HABITS.format(start=1500, left_out="", **LOOPS[loop])))
+    done.assert_quiet()
+    assert max(done.process.passes) < 20
+
+
 ROUTED = """
     body, experts = nn.Linear(4, 4), nn.ModuleList(nn.Linear(4, 4) for _ in range(4))
     opt = torch.optim.SGD([*body.parameters(), *experts.parameters()], lr=0.01)

@@ -123,8 +123,9 @@ class Calls:
             is_same = is_apart and probes.are_equal(earlier.sample, result.sample)
             if is_same and probes.magnitude(probes.extremes(result.sample)):  # zeros are equal by chance
                 repeat = Repeat(call.id, earlier.call, earlier.wiring != result.wiring)
-                self.log.add(repeat, ("repeat", self.tape.stacks.gists[call.stack]))
-                self.schedule.look_longer()
+                if (fact := ("repeat", self.tape.stacks.gists[call.stack])) not in self.log.facts:
+                    self.schedule.look_longer()
+                self.log.add(repeat, fact)
                 break
         others[call.stack] = result
 

@@ -23,6 +23,8 @@ class Trainer:
     updates: int = 0
     stack: int = 0
     """Of its last update."""
+    after: int = 0
+    """The step before that."""
     rates: tuple[float, ...] = ()
 
 
@@ -33,6 +35,8 @@ class KnownLeaf:
     version: int = 0
     steps: int = 0
     """How many traced steps have reached it."""
+    reached_at: int = 0
+    """Where the last of them is on the tape."""
     named: bool = False
     """Whether the name comes from one of the user's variables."""
 

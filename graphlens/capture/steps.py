@@ -125,6 +125,8 @@ class Steps:
         record.graph = self.details.graph_of(graph, structure, saved, leaves, tags, old, targets, wanted)
         if traced:
             running.traced = TracedPass(self.tape, record, graph, tags or [], targets, outputs, inputs, leaves)
+            if flags & StepFlag.ACCUMULATES:
+                running.traced.note_fates(series.last_step)
         elif tags:
             self.log.writer.add(Backward(record.index, self.log.at, (), tuple(tag.op if tag else 0 for tag in tags)))
         if schedule.tracing:

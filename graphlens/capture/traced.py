@@ -36,12 +36,30 @@ class TracedPass:
         tape.log.at += 1
         if step.flags & StepFlag.ACCUMULATES:
             self.record.carried = tuple(leaf for leaf, tensor in leaves.items() if self._has_gradient(tensor))
-            if self.record.carried:
-                tape.schedule.look_longer()
         self.record.moved = tuple(leaf for leaf, tensor in leaves.items() if self._has_moved(tensor))
         running = leading_to(graph, targets) if inputs else range(len(tags))
         self.savers = [saver for tag in {tags[each] for each in running} if tag for saver in tag.savers]
         self.mutations = self._mutations()
+
+    def note_fates(self, previous_step: int) -> None:
+        """What became of the series' last gradients. A `zero_grad` or an update that is left out shows only here."""
+        carried = set(self.record.carried)
+        for leaf, tensor in self.leaves.items():
+            was_used = self._was_updated(tensor, previous_step)
+            if was_used and leaf in carried:
+                self.tape.log.facts.add(("used again", self.step.stack))
+                self.tape.schedule.look_longer()
+            elif was_used is False and leaf not in carried:
+                self.tape.log.facts.add(("cleared unused", self.step.stack))
+
+    def _was_updated(self, tensor: Tensor, previous_step: int) -> bool | None:
+        """None if it may have been updated by hand while tracing was off."""
+        leaf = self.values.leaves.of(tensor)
+        reached_at, leaf.reached_at = leaf.reached_at, self.record.at
+        if steps := [trainer.after for trainer in leaf.trainers if trainer.updates]:
+            return max(steps) >= previous_step
+        memory = self.values.memories.find(tensor)
+        return bool(memory and memory.write > reached_at) if reached_at >= self.tape.log.floor else None
 
     def _read(self, tensor: object) -> Value | None:
         return self.values.read(tensor, self.step.stack) if isinstance(tensor, Tensor) else None

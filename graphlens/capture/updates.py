@@ -113,8 +113,8 @@ class Updates:
         if not trainer.updates:
             schedule.has_optimizer = True
             schedule.trigger("optimizer step")
-        trainer.updates, trainer.stack = trainer.updates + 1, stack
-        self.writer.add(Update(trainer.id, stack, schedule.step))
+        trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
+        self.writer.add(Update(trainer.id, stack, trainer.after))
         if schedule.tracing:
             if reading:
                 self._describe(optimizer, trainer, reading)
