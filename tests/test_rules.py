@@ -1,10 +1,12 @@
 """What findings say, how they are suppressed, and crashes that the cases do not cover."""
 
 import json
+import sys
 
 import pytest
 from helpers import script
 
+from graphlens.analysis.reach import reach
 from graphlens.rules import rule_named
 
 DETACHED = rule_named("detached-branch").page.example(mended=False)
@@ -183,11 +185,65 @@ def test_all_layers_under_one_no_grad_block_are_one_finding(record):
     assert done.assert_finds("detached-branch").message.startswith("model.backbone gets no gradient (4 parameters")
 
 
-def test_cut_inside_a_library_shows_both_lines(record, tmp_path, monkeypatch):
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Makes a module that counts as a library."""
     library = tmp_path / "site-packages"
     library.mkdir()
-    (library / "featurelib.py").write_text("def pool(x):\n    return x.detach().mean(0)\n")
     monkeypatch.syspath_prepend(library)
+
+    def write(name, source):
+        monkeypatch.delitem(sys.modules, name, raising=False)
+        (library / f"{name}.py").write_text(source)
+        return library / f"{name}.py"
+
+    return write
+
+
+@pytest.mark.parametrize(("rounds", "severity"), [(1, "note"), (3, "warning")])
+def test_a_graph_that_a_library_wastes_once_for_each_layer_is_a_note(record, install, rounds, severity):
+    install("adapters", "def norms(layers, eye):\n    return [layer(eye).detach().norm() for layer in layers]\n")
+    source = script(f"""
+        import adapters
+        model = nn.Sequential(*[nn.Linear(32, 32) for _ in range(4)])
+        for _ in range({rounds}):
+            adapters.norms(model, torch.eye(32))
+        model(torch.ones(32)).sum().backward()
+    """)
+    assert [(each.rule, each.severity) for each in record(source).findings] == [("wasted-graph", severity)]
+
+
+def test_terms_inside_a_library_go_by_its_lines(record, install):
+    install("losses", "def both(a, b):\n    first = a.square().mean()\n    return first + b.abs().mean()\n")
+    source = script("""
+        import losses
+        a, b = nn.Linear(2, 2), nn.Linear(2, 2)
+        losses.both(a(torch.ones(2)), b(torch.ones(2))).backward()
+    """)
+    assert [term.name for term in reach(record(source).process).terms] == ["losses.py:2", "losses.py:3"]
+
+
+def test_a_layer_that_a_hook_trains_counts_as_reached(record, cli):
+    source = script("""
+        encoder, x = nn.Linear(2, 2), torch.ones(3, 2)
+        opt = torch.optim.SGD(encoder.parameters(), lr=0.1)
+        def relay(gradient):
+            with torch.enable_grad():
+                encoder(x).backward(gradient)
+        for _ in range(3):
+            with torch.no_grad():
+                cached = encoder(x)
+            cached.requires_grad_().register_hook(relay)
+            cached.square().mean().backward()
+            opt.step(), opt.zero_grad()
+    """)
+    done = record(source)
+    done.assert_quiet()
+    assert "reaches encoder, by way of a backward pass inside this one" in cli("why", "encoder", done.folder).out
+
+
+def test_cut_inside_a_library_shows_both_lines(record, install):
+    library = install("featurelib", "def pool(x):\n    return x.detach().mean(0)\n")
     source = script("""
         import featurelib
         a, b = nn.Linear(2, 2), nn.Linear(2, 1)
@@ -196,7 +252,7 @@ def test_cut_inside_a_library_shows_both_lines(record, tmp_path, monkeypatch):
         opt.step()
     """)
     inside = record(source).assert_finds("detached-branch").related[0].location
-    assert (inside.file, inside.line) == (str(library / "featurelib.py"), 2)
+    assert (inside.file, inside.line) == (str(library), 2)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """Which terms of a loss train which modules, and where the others are stopped."""
 
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
 
 from graphlens.analysis import terms
@@ -74,17 +74,26 @@ def loss_terms(process: Process) -> list[Term]:
         found += [_term(process, ops, backward) for ops in by_stack.values()]
     # One line may be run from several places, as a closure is by L-BFGS.
     distinct = {(term.location, term.name, term.reached, *term.stopped): term for term in found}
-    return list(distinct.values())[:MOST_TERMS]
+    found = list(distinct.values())[:MOST_TERMS]
+    names = Counter((term.location, term.name) for term in found)
+    twins = [term for term in found if names[term.location, term.name] > 1]
+    for term in twins:
+        others = {other.ops[0].stack for other in twins if other is not term}
+        term.name = terms.name_in_library(process, term.ops[0].stack, others) or term.name
+    return found
 
 
 def _term(process: Process, ops: list[Op], backward: Backward) -> Term:
     flow, ids = process.ask(Flow), [op.id for op in ops]
-    cuts = flow.cuts(ids, flow.cut_off(ids, backward.at), backward.at)
+    cut_off = flow.cut_off(ids, backward.at)
+    # A hook may run a pass of its own for what was cut off, as gradient caching does.
+    relayed = cut_off & process.reached_by(process.step_at[backward.step]) & ~flow.reached_from(backward.roots)
+    cuts = flow.cuts(ids, cut_off & ~relayed, backward.at)
     stopped: dict[Location | None, LeafMask] = {}
     for cause in causes(process, cuts):
         stopped[cause.location] = stopped.get(cause.location, 0) | cause.leaves
-    location = process.places.of(ops[0].stack)
-    return Term(terms.name_of(process, ops[0]), ops, backward.step, location, flow.reached_from(ids), stopped)
+    location, reached = process.places.of(ops[0].stack), flow.reached_from(ids) | relayed
+    return Term(terms.name_of(process, ops[0]), ops, backward.step, location, reached, stopped)
 
 
 def reach(process: Process, leaves: LeafMask | None = None) -> Reach:

@@ -1,8 +1,10 @@
 """Takes a loss apart into the terms that were added to make it."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from graphlens.analysis.places import package_of
 from graphlens.analysis.process import Process
 from graphlens.trace.records import Op, OpFlag
 
@@ -75,3 +77,11 @@ def name_of(process: Process, term: Op) -> str:
         if frames
         else term.name
     )
+
+
+def name_in_library(process: Process, stack: int, others: Iterable[int]) -> str:
+    """For terms that one line of the user's stands for: the first line below it that only this one goes through."""
+    shared = {(site.file, site.line) for other in others for site in process.places.frames(other)}
+    own = (site for site in process.places.frames(stack) if (site.file, site.line) not in shared)
+    site = next((site for site in own if package_of(site) not in ("", "torch")), None)
+    return f"{os.path.basename(site.file)}:{site.line}" if site else ""

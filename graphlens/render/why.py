@@ -15,6 +15,7 @@ from graphlens.render.terminal import show_reach
 
 LONGEST_PATH = 8
 MOST_ROWS = 30
+NESTED = "a backward pass inside this one"
 
 
 def show_why(console: Console, process: Process, leaves: LeafMask) -> None:
@@ -48,7 +49,7 @@ def _show_term(console: Console, process: Process, term: Term, leaves: LeafMask)
         say(
             console,
             (f"reaches {process.describe(reached)[0]}", "green"),
-            f", by way of {_path(process, term, reached)}",
+            f", by way of {_path(process, term, reached) or NESTED}",
             indent=2,
             hang=2,
         )

@@ -3,8 +3,8 @@
 Evaluation, acting in an environment and a teacher's forward pass need no graph. Detaching the result
 does not help: by then every activation has been saved. Only `no_grad` keeps them from being saved.
 
-It is a note when it happens only once, or when the graph is less than half the size of a step's. It
-stays quiet for unused side branches of a graph that is used.
+It is a note when it happens only once, or once for each layer inside a library, or when the graph is less
+than half the size of a step's. It stays quiet for unused side branches of a graph that is used.
 
 ```diff
  model = nn.Sequential(nn.Linear(8, 256), nn.ReLU(), nn.Linear(256, 1))
@@ -22,10 +22,11 @@ stays quiet for unused side branches of a graph that is used.
 """
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from graphlens.analysis import words
+from graphlens.analysis.flow import Flow
 from graphlens.analysis.lifetimes import Branch, Lifetimes, saved_bytes
 from graphlens.analysis.places import Location
 from graphlens.analysis.process import Process
@@ -74,8 +75,16 @@ def check(process: Process) -> Iterator[Finding]:
             [Related(process.places.caller_of(stack), "called from here")],
             ops=sorted(branch.ops, key=lambda op: op.id),
             subjects=lines_of(op for each, _ in found[:8] + found[-8:] for op in each.ops),
-            is_minor=len(found) < FEWEST_TIMES or size < max(SHARE_OF_A_STEP * usual, NEGLIGIBLE_BYTES),
+            is_minor=_is_one_off(process, found) or size < max(SHARE_OF_A_STEP * usual, NEGLIGIBLE_BYTES),
         )
+
+
+def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
+    """A library may set up each layer in turn, within one call of the user's."""
+    if not all(process.places.in_library(stack) for _, stack in found):
+        return len(found) < FEWEST_TIMES
+    flow = process.ask(Flow)
+    return max(Counter(flow.reached_from(op.id for op in each.ops) for each, _ in found).values()) < FEWEST_TIMES
 
 
 def _calls_with_walked_ops(process: Process) -> set[int]:
