@@ -284,3 +284,19 @@ def test_select_ignore_and_project_settings(record, cli, tmp_path):
     assert "unknown key 'ignores'; nearest: ignore" in cli("report", folder).error
     settings.write_text('[tool.graphlens]\nignore = ["detatched-branch"]\n')
     assert "nearest: detached-branch" in cli("report", folder).error
+
+
+@pytest.mark.parametrize("target", ["parameter", "parameter.data"])
+def test_a_layer_that_is_frozen_between_updates_by_hand_is_no_fault(record, target):
+    source = script(f"""
+        model = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 1))
+        for step in range(10):
+            model.zero_grad()
+            model(torch.randn(16, 4)).square().mean().backward()
+            with torch.no_grad():
+                for parameter in model.parameters():
+                    if parameter.grad is not None:
+                        {target} -= 0.01 * parameter.grad
+            model[0].requires_grad_(step < 3)
+    """)
+    record(source).assert_quiet()

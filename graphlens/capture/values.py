@@ -92,7 +92,9 @@ class Values:
         if tensor.requires_grad and not (value and value.requires_grad):
             value = self._meet(tensor, stack, value)
         elif value and value.requires_grad and not tensor.requires_grad:
-            self.table.pop(tensor)  # frozen since
+            self.table.pop(tensor)  # frozen since, so it is a constant now, whatever was last written to it
+            if value.leaf and (memory := self.memories.find(tensor)):
+                memory.write = 0
             value = None
         if self.memories.latest_write < (value.op + 1 if value else self.log.floor):
             return value
