@@ -104,6 +104,44 @@ def test_a_loop_that_keeps_its_habits_is_traced_only_at_first(record, loop):
     assert max(done.process.passes) < 20
 
 
+EVALUATIONS = {
+    "a line of its own": "if late: model(held_out).sum().item()",
+    "a shared function": "if late: loss_of(held_out).item()",
+    "a switch": "with torch.set_grad_enabled(late): model(held_out).sum().item()",
+}
+
+
+@pytest.mark.parametrize("how", EVALUATIONS)
+def test_an_evaluation_that_is_rare_and_late_is_found(record, how):
+    source = script(f"""
+        model, held_out = nn.Sequential(nn.Linear(4, 8), nn.Tanh()), torch.randn(512, 4)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        def loss_of(batch):
+            return model(batch).square().mean()
+        for step in range(900):
+            late = step >= 600
+            loss_of(torch.randn(8, 4)).backward()
+            opt.step(), opt.zero_grad()
+            if step % 70 == 0:
+                {EVALUATIONS[how]}
+    """)
+    assert [finding.rule for finding in record(source).loud] == ["wasted-graph"]
+
+
+def test_a_copy_that_is_left_out_late_is_found(record):
+    source = script("""
+        model = nn.Linear(4, 1)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        for step in range(900):
+            before = model.weight.detach()  # <-
+            before = before if step >= 600 else before.clone()
+            model(torch.randn(8, 4)).square().mean().backward()
+            opt.step(), opt.zero_grad()
+            change = (model.weight.detach() - before).norm()
+    """)
+    record(source).assert_finds("aliased-snapshot")
+
+
 ROUTED = """
     body, experts = nn.Linear(4, 4), nn.ModuleList(nn.Linear(4, 4) for _ in range(4))
     opt = torch.optim.SGD([*body.parameters(), *experts.parameters()], lr=0.01)

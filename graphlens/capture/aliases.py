@@ -68,6 +68,12 @@ class Aliases:
     def has_parameter_aliases(self) -> bool:
         return any(alias.leaf and not alias.of_gradient for alias in self.table.values())
 
+    def note_survivors(self) -> None:
+        """A sample ends with an update, and so would not see what is then done with an alias from before it."""
+        self.log.facts.update(
+            ("kept", alias.stack) for alias in self.table.values() if not alias.of_gradient and alias.leaf
+        )
+
     def is_stale(self, alias: Alias) -> bool:
         return self.age(alias) > alias.age
 

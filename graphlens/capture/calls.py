@@ -6,13 +6,13 @@ from collections.abc import Callable
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
-import torch
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 
 from graphlens.capture import internals, probes
 from graphlens.capture.growth import Growth
 from graphlens.capture.names import name_everything
 from graphlens.capture.saved import tensors_in
+from graphlens.capture.schedule import ITERATIONS
 from graphlens.capture.shims import Args, Guard, Kwargs, Observation, unseen
 from graphlens.capture.tape import Tape
 from graphlens.trace.records import Call, Repeat
@@ -20,6 +20,10 @@ from graphlens.trace.records import Call, Repeat
 MOST_COMPARISONS = 8
 CALLS_BEFORE_A_CENSUS = (4, 8, 32, 128)
 """Of one site with no step in between, as in an evaluation."""
+
+
+Site = tuple[int, int, bool]
+"""The place of a call, that of its caller's own call, and whether it builds a graph."""
 
 
 class Result(NamedTuple):
@@ -36,7 +40,9 @@ class Calls:
         self.sync = sync
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.count = 0
-        self.sites: set[int] = set()
+        self.sites: set[Site] = set()
+        """Those that need no more tracing."""
+        self.traced_once: set[Site] = set()
         self.inner: set[int] = set()
         """The ids of modules that have been seen called by another."""
         self.since_step = self.previous = 0
@@ -53,14 +59,15 @@ class Calls:
         if self.outermost:
             self.outermost.clear()
 
-    def notice(self, site: int) -> None:
+    def notice(self, site: Site) -> None:
         """A call that is new, or that comes while tracing is on or has just gone off."""
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
             return
         if site not in self.sites:
-            self.sites.add(site)
-            self.schedule.trigger("call site")
+            self.schedule.trigger("call site", 1 if site in self.traced_once else ITERATIONS)
+            if self.schedule.tracing:  # a graph that is wasted only once is no fault
+                (self.traced_once if site[-1] and site not in self.traced_once else self.sites).add(site)
         elif self.since_step > self.usual:
             self.usual *= 4
             self.schedule.trigger("many calls")
@@ -76,7 +83,7 @@ class Calls:
         known = self.leaves.module(module)
         inputs = tensors_in((args[1:], kwargs), 4)
         read = tuple(value.op for tensor in inputs if (value := tape.values.read(tensor, stack)))
-        wiring = (torch.is_grad_enabled(), *(tensor.requires_grad for tensor in inputs))
+        wiring = (is_grad_enabled(), *(tensor.requires_grad for tensor in inputs))
         (self.inner.add if context.call else self.inner.discard)(id(module))
         if not context.call and wiring[0]:
             self._count_outermost(stack, caller)
@@ -153,7 +160,7 @@ class CallWatch:
             calls.previous = id(module)
             frame = sys._getframe(1)
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
-                site = id(caller.f_code) + caller.f_lasti
+                site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
                 if self.alert or site not in calls.sites or count > calls.usual:
                     self.guard.run(calls.notice, site)
                     if calls.schedule.tracing:

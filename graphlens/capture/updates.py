@@ -119,6 +119,7 @@ class Updates:
             if reading:
                 self._describe(optimizer, trainer, reading)
             self.on_update()
+            self.tape.aliases.note_survivors()
             schedule.end_update(stack, self.log.is_new)
             self.sync()
             self.log.flush()
