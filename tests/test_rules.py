@@ -300,3 +300,20 @@ def test_a_layer_that_is_frozen_between_updates_by_hand_is_no_fault(record, targ
             model[0].requires_grad_(step < 3)
     """)
     record(source).assert_quiet()
+
+
+def test_updates_from_inside_backward_leave_no_graph_looking_wasted(record):
+    source = script("""
+        model = nn.Sequential(nn.Linear(8, 16), nn.Tanh(), nn.Linear(16, 4))
+        optimizers = {parameter: torch.optim.SGD([parameter], lr=0.1) for parameter in model.parameters()}
+        def update(parameter):
+            optimizers[parameter].step()
+            optimizers[parameter].zero_grad()
+        for parameter in optimizers:
+            parameter.register_post_accumulate_grad_hook(update)
+        for _ in range(300):
+            model(torch.randn(16, 8)).square().mean().backward()
+    """)
+    done = record(source)
+    assert done.findings == []
+    assert len(done.process.passes) < 40

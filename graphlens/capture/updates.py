@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from graphlens.capture import probes
+from graphlens.capture import internals, probes
 from graphlens.capture.leaves import Trainer
 from graphlens.capture.names import name_everything
 from graphlens.capture.shims import Args, Kwargs, Observation
@@ -111,7 +111,7 @@ class Updates:
         entry = self.trainers.entries.get(key)
         trainer = entry[0] if entry else self.register(optimizer, parameters_of(optimizer), stack)
         if not trainer.updates:
-            schedule.has_optimizer = True
+            schedule.has_optimizer |= not internals.in_backward()
             schedule.trigger("optimizer step")
         trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
         self.writer.add(Update(trainer.id, stack, trainer.after))
@@ -120,7 +120,8 @@ class Updates:
                 self._describe(optimizer, trainer, reading)
             self.on_update()
             self.tape.aliases.note_survivors()
-            schedule.end_update(stack, self.log.is_new)
+            if not internals.in_backward():  # a window must not close on a pass that is running
+                schedule.end_update(stack, self.log.is_new)
             self.sync()
             self.log.flush()
         elif not trainer.updates % MOST_UNWRITTEN:  # gradients that are set by hand come with no step
