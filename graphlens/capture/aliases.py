@@ -55,6 +55,8 @@ class Aliases:
         self.arrays = SideTable[Alias]()
         self.derived = SideTable[Derived]()
         self.last_taken: dict[tuple[int, int], Callable[[], Alias | None]] = {}
+        self.since_update: dict[int, Callable[[], Alias | None]] = {}
+        """The last alias of a parameter that each stack has taken."""
 
     def age(self, alias: Alias) -> int:
         count = alias.memory.overwrites.get(alias.region, 0)
@@ -70,9 +72,8 @@ class Aliases:
 
     def note_survivors(self) -> None:
         """A sample ends with an update, and so would not see what is then done with an alias from before it."""
-        self.log.facts.update(
-            ("kept", alias.stack) for alias in self.table.values() if not alias.of_gradient and alias.leaf
-        )
+        self.log.facts.update(("kept", stack) for stack, alias in self.since_update.items() if alias())
+        self.since_update.clear()
 
     def is_stale(self, alias: Alias) -> bool:
         return self.age(alias) > alias.age
@@ -98,6 +99,8 @@ class Aliases:
                 self.log.schedule.look_longer()
             if alias.leaf:
                 self.last_taken[stack, alias.memory.id] = weakref.ref(alias)
+                if not alias.of_gradient:
+                    self.since_update[stack] = weakref.ref(alias)
             (self.table if isinstance(result, Tensor) else self.arrays).set(result, alias)
 
     def take_gradient(self, gradient: Tensor, stack: int, leaf: KnownLeaf, references: int) -> None:

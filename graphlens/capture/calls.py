@@ -22,7 +22,7 @@ CALLS_BEFORE_A_CENSUS = (4, 8, 32, 128)
 """Of one site with no step in between, as in an evaluation."""
 
 
-Site = tuple[int, int, bool]
+CallSite = tuple[int, int, bool]
 """The place of a call, that of its caller's own call, and whether it builds a graph."""
 
 
@@ -40,9 +40,10 @@ class Calls:
         self.sync = sync
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.count = 0
-        self.sites: set[Site] = set()
+        self.sites: set[CallSite] = set()
         """Those that need no more tracing."""
-        self.traced_once: set[Site] = set()
+        self.traced_once: set[CallSite] = set()
+        """A graph that is wasted only once is no fault, so a site that builds one is traced twice."""
         self.inner: set[int] = set()
         """The ids of modules that have been seen called by another."""
         self.since_step = self.previous = 0
@@ -59,15 +60,17 @@ class Calls:
         if self.outermost:
             self.outermost.clear()
 
-    def notice(self, site: Site) -> None:
+    def notice(self, site: CallSite) -> None:
         """A call that is new, or that comes while tracing is on or has just gone off."""
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
             return
         if site not in self.sites:
-            self.schedule.trigger("call site", 1 if site in self.traced_once else ITERATIONS)
-            if self.schedule.tracing:  # a graph that is wasted only once is no fault
-                (self.traced_once if site[-1] and site not in self.traced_once else self.sites).add(site)
+            is_first = site not in self.traced_once
+            self.schedule.trigger("call site", ITERATIONS if is_first else 1)
+            if self.schedule.tracing:
+                *_, builds_graph = site
+                (self.traced_once if is_first and builds_graph else self.sites).add(site)
         elif self.since_step > self.usual:
             self.usual *= 4
             self.schedule.trigger("many calls")

@@ -60,9 +60,8 @@ class History:
     def count(self, step: Step, series: Series, graph: Walk, met: Encounter) -> Collection[int]:
         """Fills in what the step shares with earlier ones. Returns the positions of its old nodes."""
         old: list[int] = []
-        if met.last_walkers or step.shared:
-            walkers = sorted(set(met.last_walkers))
-            step.shared = (*walkers[:1], *walkers[1:][1 - MOST_SHARED :])
+        walkers = sorted(set(met.last_walkers))
+        step.shared = (*walkers[:1], *walkers[1:][1 - MOST_SHARED :])
         if met.first_walker <= series.last_step or not graph.complete:
             numbers = list(map(internals.sequence_number, graph.nodes))
             old = [position for position, number in enumerate(numbers) if number < series.cutoff]

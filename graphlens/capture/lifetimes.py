@@ -106,7 +106,7 @@ class Lifetimes:
         return met
 
     def follow(self, step: Step, met: Encounter, frees: bool, counts: bool) -> None:
-        """Marks a step's sources, and fills in how many earlier steps are alive."""
+        """Marks a step's sources, and fills in how many earlier steps are alive. If it `counts`, it becomes one."""
         life = Life(step.index)
         for metadata in met.marks:
             metadata[self.life_key] = life
