@@ -9,7 +9,9 @@ from torch.utils._pytree import tree_leaves
 import graphlens
 from graphlens.capture.internals import EXPOSES_SAVED_DATA
 from graphlens.capture.reached import nodes_of
-from graphlens.capture.saved import slots_of
+from graphlens.capture.saved import held_by, slots_of, storages_of
+from graphlens.capture.totals import SavedReader
+from graphlens.capture.tripwire import tripwire
 from graphlens.capture.walker import walk
 
 pytestmark = pytest.mark.slow
@@ -64,6 +66,21 @@ def test_the_quickest_way_to_read_a_slot_makes_no_tensor(chosen):
                         assert list(map(id, unpacked)) == [id(each.data) for each in raw], (op.name, attribute.raw)
                         compared += 1
     assert compared > 1000
+
+
+@pytest.mark.skipif(not EXPOSES_SAVED_DATA, reason="slots can only be unpacked")
+@pytest.mark.filterwarnings("ignore")
+def test_skipping_slots_changes_no_total(chosen, monkeypatch):
+    monkeypatch.setattr(tripwire, "is_intact", True)
+    for op in chosen:
+        for sample in list(op.sample_inputs("cpu", torch.float32, requires_grad=True))[:SAMPLES]:
+            outputs = tree_leaves(op(sample.input, *sample.args, **sample.kwargs))
+            for output in filter(lambda each: torch.is_tensor(each) and each.requires_grad, outputs):
+                nodes, reader = walk(nodes_of([output * output])).nodes, SavedReader()
+                held = [each.tensor for node in nodes for each in held_by(node) if each.tensor is not None]
+                expected = sum(storage.nbytes() for storage in {part for each in held for part in storages_of(each)})
+                for _ in ("learning", "having learnt"):
+                    assert reader.totals(nodes, (), series=1, all_will_run=True)[0] == expected, op.name
 
 
 def test_every_operator(chosen):

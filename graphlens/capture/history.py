@@ -82,4 +82,4 @@ class History:
 
     def _saved_by(self, graph: Walk, positions: list[int]) -> int:
         nodes = [graph.nodes[position] for position in positions]
-        return SavedReader(nodes).totals(nodes, self.parameters)[0]
+        return SavedReader().totals(nodes, self.parameters)[0]

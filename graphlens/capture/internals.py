@@ -51,6 +51,13 @@ def quickest_name(slot: str) -> str:
     return (UNPACKING_PREFIX if slot in SAVED_AS_THEY_ARE else RAW_PREFIX) + slot
 
 
+def is_only_output(node: Node, slot: str) -> bool:
+    try:
+        return slot == "result" and type(node._raw_saved_result) is SavedTensor and len(node._input_metadata) == 1
+    except RuntimeError:  # a list that has been freed
+        return False
+
+
 def in_backward() -> bool:
     return bool(C._current_graph_task_id() != -1)
 

@@ -29,6 +29,8 @@ class Attribute(Struct, eq=False, gc=False):
     quickest: str
     """It may unpack, so it is only for a node without hooks that the engine is about to unpack anyway."""
     is_result: bool
+    is_only_output: bool
+    """It holds the one tensor that has this node for its `grad_fn`."""
 
 
 class Slots(NamedTuple):
@@ -37,19 +39,24 @@ class Slots(NamedTuple):
     """Where the slots can be read directly, if that shows all that the node holds."""
 
 
-_slots: dict[type, Slots] = {}
+known_slots: dict[type, Slots] = {}
 
 
 def slots_of(node: Node) -> Slots:
     kind = type(node)
-    if kind not in _slots:
+    if kind not in known_slots:
         prefix = internals.RAW_PREFIX
         names = tuple(name.removeprefix(prefix) for name in dir(kind) if name.startswith(prefix))
         is_irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
         is_simple = not is_irregular and (internals.EXPOSES_SAVED_DATA or not names)
-        attributes = (Attribute(prefix + name, internals.quickest_name(name), "result" in name) for name in names)
-        _slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
-    return _slots[kind]
+        attributes = (
+            Attribute(
+                prefix + name, internals.quickest_name(name), "result" in name, internals.is_only_output(node, name)
+            )
+            for name in names
+        )
+        known_slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
+    return known_slots[kind]
 
 
 def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:

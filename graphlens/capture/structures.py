@@ -42,7 +42,7 @@ class Structures:
             self.cache.clear()
             self.cached_nodes = 0
         self.cached_nodes += len(graph.nodes) + 50
-        structure = self.cache[signature] = Structure(self.ids.get(signature, 0), SavedReader(graph.nodes), [], [])
+        structure = self.cache[signature] = Structure(self.ids.get(signature, 0), SavedReader(), [], [])
         return structure, self._study(graph, structure)
 
     def _study(self, graph: Walk, structure: Structure) -> bool:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from graphlens.capture.internals import Node, SavedTensor, storage_size, untyped_storage, view_base
-from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, slots_of, storages_of
+from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, known_slots, slots_of, storages_of
 from graphlens.capture.tripwire import tripwire
 
 Storages = dict[UntypedStorage, Any]
@@ -23,23 +23,21 @@ ORDINARY_BASES = (NoneType, Tensor)
 device_of = attrgetter("device")
 
 
+class NotPlain(Exception):
+    """A slot holds a subclass's tensor, or has a hook."""
+
+
 class SavedReader:
     """For all the graphs of one structure. Reading a slot is the dearest part of a step, so it learns to read less."""
 
-    def __init__(self, nodes: list[Node]) -> None:
-        self.slots: list[Slot] = []
+    def __init__(self) -> None:
+        self.distinct: list[Slot] | None = None
+        """Between tensors that are part of the graph, who shares a storage with whom follows from its structure.
+
+        So one slot can stand for all that share one. Nothing of the kind holds for data from outside.
+        """
         self.irregular: list[int] = []
         """The nodes that have to be looked at one by one."""
-        by_kind: dict[type, tuple[Attribute, ...] | None] = {}
-        for position, node in enumerate(nodes):
-            if (kind := type(node)) not in by_kind:
-                by_kind[kind] = slots_of(node).attributes
-            if (attributes := by_kind[kind]) is None:
-                self.irregular.append(position)
-            else:
-                for attribute in attributes:
-                    self.slots.append((position, attribute))
-        self.distinct: list[Slot] | None = None
         self.sizes: list[object] = []
         """The series of the last fresh graph, the size of each of its storages, and which are parameters'."""
         self.last: Totals | None = None
@@ -74,38 +72,62 @@ class SavedReader:
 
     def _plain_storages(self, nodes: list[Node], is_fresh: bool, may_unpack: bool) -> Storages | None:
         """None unless all that the slots hold is ordinary tensors."""
-        storages: Storages = {}
-        in_graph: list[tuple[Slot, UntypedStorage]] | None = [] if is_fresh and self.distinct is None else None
         try:
-            for slot in (is_fresh and self.distinct) or self.slots:
-                position, attribute = slot
+            if not is_fresh or self.distinct is None:
+                return self._read_and_learn(nodes, is_fresh, may_unpack)
+            storages: Storages = {}
+            for position, attribute in self.distinct:
                 content = getattr(nodes[position], attribute.quickest if may_unpack else attribute.raw)
-                for tensor in content if (is_list := type(content) is tuple) else (content,):
-                    if type(tensor) is SavedTensor:
-                        if not tripwire.is_intact and tensor.unpack_hook:
-                            return None
-                        tensor = tensor.data
-                    if type(tensor) in PLAIN:
-                        storages[storage := untyped_storage(tensor)] = tensor
-                        if in_graph is not None and not is_list and (attribute.is_result or tensor.requires_grad):
-                            in_graph.append((slot, storage))
-                    elif tensor is not None:
-                        return None
-        except (RuntimeError, NotImplementedError):  # freed, overwritten, sparse, or wrapped by torch.func
+                if type(content) in PLAIN:
+                    storages[untyped_storage(content)] = content
+                elif content is not None:
+                    _add_contents(content, storages)
+            return storages
+        except (RuntimeError, NotPlain):  # freed, overwritten, sparse, or wrapped by torch.func
             return None
-        if in_graph is not None:
-            self.distinct = _without_repeats(self.slots, in_graph)
+
+    def _read_and_learn(self, nodes: list[Node], is_fresh: bool, may_unpack: bool) -> Storages:
+        storages: Storages = {}
+        distinct: list[Slot] = []
+        in_graph: set[UntypedStorage] = set()
+        makers: set[Node] = set()  # of the inputs so far: their own slots for those results need no reading
+        self.irregular = []
+        for position, node in enumerate(nodes):
+            if (attributes := (known_slots.get(type(node)) or slots_of(node)).attributes) is None:
+                self.irregular.append(position)
+            for attribute in attributes or ():
+                if attribute.is_only_output and node in makers:
+                    continue
+                content, storage = getattr(node, attribute.quickest if may_unpack else attribute.raw), None
+                if type(content) in PLAIN:
+                    storages[storage := untyped_storage(content)] = content
+                    makers.add(content.grad_fn)
+                elif content is not None:
+                    storage = _add_contents(content, storages)
+                if storage is not None and (attribute.is_result or storages[storage].requires_grad):
+                    if storage in in_graph:
+                        continue
+                    in_graph.add(storage)
+                distinct.append((position, attribute))
+        if is_fresh:
+            self.distinct = distinct
         return storages
 
 
-def _without_repeats(slots: list[Slot], in_graph: list[tuple[Slot, UntypedStorage]]) -> list[Slot]:
-    """Between tensors that are part of the graph, who shares a storage with whom follows from its structure.
-
-    So one slot can stand for all that share one. Nothing of the kind holds for data from outside.
-    """
-    firsts: dict[UntypedStorage, Slot] = {}
-    repeats = {slot for slot, storage in in_graph if firsts.setdefault(storage, slot) is not slot}
-    return [slot for slot in slots if slot not in repeats]
+def _add_contents(content: Any, storages: Storages) -> UntypedStorage | None:
+    """Of a raw slot or a list. Returns the storage of a single tensor."""
+    if type(content) is SavedTensor and (tripwire.is_intact or not content.unpack_hook):
+        content = content.data
+    elif type(content) is tuple:
+        for each in content:
+            _add_contents(each, storages)
+        return None
+    if type(content) in PLAIN:
+        storages[storage := untyped_storage(content)] = content
+        return storage
+    if content is not None:
+        raise NotPlain
+    return None
 
 
 def _add_up(storages: Storages, parameters: Container[int], by_device: bool, hidden: bool) -> Totals:
