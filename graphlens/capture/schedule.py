@@ -49,6 +49,7 @@ class Schedule:
 
     def _reset_window(self) -> None:
         self.opened = self.last_iteration = self.iteration
+        self.last_untraced = self.step
         self.updates: Counter[int] = Counter()
         self.ops = self.work = 0
         self.wanted_updates = 2
@@ -124,6 +125,10 @@ class Schedule:
         self.updates[site] += 1
         if self.updates[site] >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
             self._finish(is_new)
+
+    def is_leading_into_a_sample(self) -> bool:
+        """A sample opens before an update, but is about the step and the update that follow it."""
+        return self.routine and self.step == self.last_untraced
 
     def may_read(self, tensor: Tensor) -> bool:
         """Reading values from a GPU waits for it, which a steady run must not do."""

@@ -9,6 +9,8 @@ from graphlens.capture.walker import Walk
 
 MOST_STRUCTURES = 20_000
 MOST_CACHED_NODES = 200_000
+KEPT_AT_FIRST_SIGHT = 200
+"""In a run with more structures than this, most never come again."""
 
 
 @dataclass(slots=True)
@@ -36,14 +38,20 @@ class Structures:
         signature = hash(tuple(graph.outline))
         if structure := self.cache.get(signature):
             return structure, False
+        is_worth_keeping = signature in self.ids or len(self.ids) < KEPT_AT_FIRST_SIGHT
         if len(self.ids) < MOST_STRUCTURES:
             self.ids.setdefault(signature, len(self.ids) + 1)
+        structure = Structure(self.ids.get(signature, 0), SavedReader(), [], [])
+        if is_worth_keeping:
+            self._keep(signature, structure, len(graph.nodes))
+        return structure, self._study(graph, structure)
+
+    def _keep(self, signature: int, structure: Structure, size: int) -> None:
         if self.cached_nodes > MOST_CACHED_NODES:
             self.cache.clear()
             self.cached_nodes = 0
-        self.cached_nodes += len(graph.nodes) + 50
-        structure = self.cache[signature] = Structure(self.ids.get(signature, 0), SavedReader(), [], [])
-        return structure, self._study(graph, structure)
+        self.cached_nodes += size + 50
+        self.cache[signature] = structure
 
     def _study(self, graph: Walk, structure: Structure) -> bool:
         """One pass, since a model whose graph keeps changing comes here at every step."""

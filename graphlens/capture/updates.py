@@ -93,6 +93,9 @@ class Updates:
 
     def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
         """Called only while tracing."""
+        if self.schedule.is_leading_into_a_sample() and not has_closure:
+            self.sync(pause=True)
+            return
         stack, parameters = self.stacks.of(caller.f_back or caller), parameters_of(optimizer)
         is_first = not self.register(optimizer, parameters, stack).rates
         reading = Reading(parameters, self.schedule.may_read, self.log.at, has_closure, is_first)
