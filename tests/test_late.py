@@ -12,8 +12,8 @@ import numpy as np
 body, head, spare = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 8)
 opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01)
 kept, carried = [], torch.zeros(16, 8)
-for step in range(900):
-    late = step >= 600
+for step in range({steps}):
+    late = {when}
     x = torch.randn(16, 4)
     h = body(x).tanh()
     {forward}
@@ -48,9 +48,9 @@ VARIANTS = {
 }
 
 
-def late_script(rule):
+def late_script(rule, when="step >= 600", steps=900):
     parts = {key: textwrap.indent(text, "    ").lstrip() for key, text in (DEFAULTS | VARIANTS[rule]).items()}
-    source = LOOP.format(**parts)
+    source = LOOP.format(when=when, steps=steps, **parts)
     return script(source if "# <-" in source else source.replace("opt.step()", "opt.step()  # <-"))
 
 
@@ -61,6 +61,33 @@ def test_late_fault_is_found_by_default(record, rule):
     done = record(late_script(rule))
     done.assert_finds(rule)
     assert len(done.process.passes) < 120
+
+
+@pytest.mark.parametrize(
+    ("rule", "early"),
+    [
+        ("detached-branch", "step == 3"),
+        ("dead-loss-term", "step == 0"),
+        ("repeated-forward", "step == 3"),
+        ("zero-gradient", "step < 5"),
+        ("stale-gradient", "step < 5"),
+        ("stalled-update", "step < 5"),
+    ],
+)
+def test_what_passes_early_in_a_run_does_not_hide_the_same_fault_later(record, rule, early):
+    record(late_script(rule, early, steps=60)).assert_quiet()
+    record(late_script(rule, f"{early} or step >= 600")).assert_finds(rule)
+
+
+@pytest.mark.parametrize(
+    ("rule", "period"), [("stale-gradient", 2), ("stalled-update", 2), ("repeated-forward", 5), ("aliased-snapshot", 5)]
+)
+def test_a_late_fault_that_comes_and_goes_is_found(record, rule, period):
+    record(late_script(rule, f"step >= 600 and step % {period} == 0", steps=3000)).assert_finds(rule)
+
+
+def test_a_fault_that_comes_in_passing_twice_is_none(record):
+    record(late_script("stale-gradient", "step in (3, 58, 59)", steps=60), trace=(1, 60)).assert_quiet()
 
 
 HABITS = """

@@ -72,7 +72,9 @@ class Aliases:
 
     def note_survivors(self) -> None:
         """A sample ends with an update, and so would not see what is then done with an alias from before it."""
-        self.log.facts.update(("kept", stack) for stack, alias in self.since_update.items() if alias())
+        for stack, alias in self.since_update.items():
+            if alias():
+                self.log.note("kept", stack)
         self.since_update.clear()
 
     def is_stale(self, alias: Alias) -> bool:

@@ -52,7 +52,7 @@ class Growth:
         if schedule.tracing:
             left_over = self.census() - own_ops + 1
             early, certain = (self.early_ops.reaches(left_over) | early, self.certain_ops.reaches(left_over) | certain)
-            self.log.facts.add(("left over", min(left_over.bit_length(), 12)))
+            self.log.note("left over", min(left_over.bit_length(), 12))
         if early:
             schedule.trigger("growth", ITERATIONS_TO_SEE_A_PILE)
         if certain:

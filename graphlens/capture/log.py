@@ -1,10 +1,14 @@
 """The tape's way into the trace. A routine sample is held back, and dropped if it shows nothing new."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from graphlens.capture.schedule import Schedule
 from graphlens.trace.records import Census, TapeRecord, Window
 from graphlens.trace.writer import Writer
+
+MOST_LAPSES = 3
+"""A fact that has come and gone this often is a habit."""
 
 
 def ranges(numbers: Iterable[int]) -> tuple[tuple[int, int], ...]:
@@ -24,14 +28,19 @@ class Log:
         self.floor = 1
         """The first op of this window. What earlier ops made has to be met afresh."""
         self.records: list[TapeRecord] = []
-        self.facts: set[Hashable] = set()
+        self.facts: dict[Hashable, int] = {}
+        """Each with the iteration in which it was last seen."""
+        self.lapses: Counter[Hashable] = Counter()
         self.known_facts = 0
         self.dropped = range(0)
 
     def add(self, record: TapeRecord, fact: Hashable = None) -> None:
-        """A sample is new if it has a `fact` that no earlier window had."""
         self.records.append(record)
-        self.facts.add(fact)
+        self.facts[fact] = self.schedule.iteration
+
+    def note(self, *fact: Hashable) -> None:
+        """A sample is new if it has a fact that is not known from earlier windows."""
+        self.facts[fact] = self.schedule.iteration
 
     def is_new(self) -> bool:
         return len(self.facts) > self.known_facts
@@ -49,7 +58,16 @@ class Log:
             self.dropped = range(self.floor, self.at)
         else:
             self.add(Window(False, self.at, self.schedule.step))
+            self._forget_what_has_passed()
         self.commit()
+
+    def _forget_what_has_passed(self) -> None:
+        """Rules excuse what soon stops, such as a skipped update. So if it comes back, that is news."""
+        early = self.schedule.early_iterations()
+        for fact, last_seen in list(self.facts.items()):
+            if last_seen in early and self.lapses[fact] < MOST_LAPSES:
+                self.lapses[fact] += 1
+                del self.facts[fact]
 
     def commit(self) -> None:
         self.writer.extend(self.records)

@@ -112,7 +112,7 @@ class NonFinites:
             self.reports += 1
             record = record or NonFinite(step.index)
             record.backward = found if record.step == step.index else ()
-            self.log.facts.add(("nonfinite", step.stack))
+            self.log.note("nonfinite", step.stack)
         return record
 
 

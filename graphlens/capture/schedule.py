@@ -1,6 +1,6 @@
 """Decides which iterations are traced. It goes by counts alone, so that two runs record the same."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -52,6 +52,8 @@ class Schedule:
         self.last_untraced = self.step
         self.updates: Counter[int] = Counter()
         self.ops = self.work = 0
+        self.last_updates: deque[int] = deque(maxlen=2)
+        """Their iterations."""
         self.wanted_updates = 2
 
     def open(self, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
@@ -123,12 +125,17 @@ class Schedule:
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         self.updates[site] += 1
+        self.last_updates.append(self.iteration)
         if self.updates[site] >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
             self._finish(is_new)
 
-    def is_leading_into_a_sample(self) -> bool:
-        """A sample opens before an update, but is about the step and the update that follow it."""
-        return self.routine and self.step == self.last_untraced
+    def early_iterations(self) -> range:
+        """The window's first half, short of its last round from one update to the next."""
+        return range(self.opened, min([(self.opened + self.iteration) // 2, *self.last_updates]))
+
+    def wants_values_of_update(self) -> bool:
+        """A sample opens before an update, but only to see which gradients that one uses, not their values."""
+        return not self.routine or self.step > self.last_untraced
 
     def may_read(self, tensor: Tensor) -> bool:
         """Reading values from a GPU waits for it, which a steady run must not do."""

@@ -47,10 +47,10 @@ class TracedPass:
         for leaf, tensor in self.leaves.items():
             was_used = self._was_updated(tensor, previous_step)
             if was_used and leaf in carried:
-                self.tape.log.facts.add(("used again", self.step.stack))
+                self.tape.log.note("used again", self.step.stack)
                 self.tape.schedule.look_longer()
             elif was_used is False and leaf not in carried:
-                self.tape.log.facts.add(("cleared unused", self.step.stack))
+                self.tape.log.note("cleared unused", self.step.stack)
 
     def _was_updated(self, tensor: Tensor, previous_step: int) -> bool | None:
         """None if it may have been updated by hand while tracing was off."""

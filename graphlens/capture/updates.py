@@ -93,12 +93,10 @@ class Updates:
 
     def before(self, caller: FrameType, optimizer: Optimizer, has_closure: bool) -> None:
         """Called only while tracing."""
-        if self.schedule.is_leading_into_a_sample() and not has_closure:
-            self.sync(pause=True)
-            return
         stack, parameters = self.stacks.of(caller.f_back or caller), parameters_of(optimizer)
         is_first = not self.register(optimizer, parameters, stack).rates
-        reading = Reading(parameters, self.schedule.may_read, self.log.at, has_closure, is_first)
+        may_read = self.schedule.may_read if has_closure or self.schedule.wants_values_of_update() else lambda _: False
+        reading = Reading(parameters, may_read, self.log.at, has_closure, is_first)
         self.running[id(optimizer)] = reading
         if not has_closure:
             reading.read_gradients()
@@ -160,9 +158,10 @@ class Updates:
         self.log.at += 1
         if stalled or not applied.used:
             self.schedule.look_longer()
-        self.log.add(
-            applied, (trainer.stack, bool(applied.used), *map(bool, (applied.stalled, applied.nonfinite, applied.zero)))
-        )
+        self.log.add(applied, (trainer.stack, bool(applied.used)))
+        for symptom in ("stalled", "nonfinite", "zero"):
+            if getattr(applied, symptom):
+                self.log.note(symptom, trainer.stack)
 
     @staticmethod
     def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:

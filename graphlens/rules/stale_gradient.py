@@ -19,14 +19,15 @@ gradients that are copied before they are cleared.
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from graphlens.analysis.process import LeafMask, Process, union
+from graphlens.analysis.recurrence import recurring
 from graphlens.analysis.training import Training, Use
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.trace.records import StepFlag
 
 SEVERITY = Severity.ERROR
-FEWEST_TIMES = 2
 LEAST_SHARE = 0.4
 
 
@@ -38,22 +39,21 @@ def check(process: Process) -> Iterator[Finding]:
 def _used_again(process: Process) -> Iterator[Finding]:
     sites: dict[tuple[int, int], list[Use]] = defaultdict(list)
     for use in process.ask(Training).uses:
-        if use.stale or (use.stack, use.held) in sites:
-            sites[use.stack, use.held].append(use)
+        sites[use.stack, use.held].append(use)
     for (stack, _), uses in sites.items():
-        stale = [use for use in uses if use.stale]
-        if len(stale) >= max(FEWEST_TIMES, LEAST_SHARE * len(uses)):
+        stale, since = recurring(uses, lambda use: use.stale, LEAST_SHARE)
+        if stale:
             names, amount = process.describe(
                 union(use.stale for found in sites.values() for use in found if use.stack == stack)
             )
-            times = f"{len(stale)} of {len(uses)} traced updates"
+            times = f"{len(stale)} of {since} traced updates"
             step = max(stale[0].steps, default=0)
             backward = process.places.of(process.step_at[step].stack if step else 0)
             yield Finding(
                 f"the gradients of {names} are not cleared between updates ({amount}, {times})",
                 process.places.of(stack),
                 "this uses gradients that it has used before",
-                "call zero_grad() after each update." if uses[0].applied else "set .grad to None after each update.",
+                "call zero_grad() after each update." if stale[0].applied else "set .grad to None after each update.",
                 [Related(backward, "this adds to them")],
                 step,
                 leaves=stale[0].stale,
@@ -66,11 +66,10 @@ def _cleared_too_soon(process: Process) -> Iterator[Finding]:
     training = process.ask(Training)
     for steps in process.series.values():
         fates = [step.index for step in steps if step.index in training.fates and step.flags & StepFlag.ACCUMULATES]
-        lost = {step: leaves for step in fates if (leaves := _lost(training, step))}
-        since = [step for step in fates if lost and step >= min(lost)]
-        if len(lost) >= max(FEWEST_TIMES, LEAST_SHARE * len(since)) and not _is_read_by_hooks(process):
-            times = f"{len(lost)} of {len(since)} traced steps"
-            step, leaves = next(iter(lost.items()))
+        lost, since = recurring(fates, partial(_lost, training), LEAST_SHARE)
+        if lost and not _is_read_by_hooks(process):
+            times = f"{len(lost)} of {since} traced steps"
+            step, leaves = lost[0], _lost(training, lost[0])
             names, amount = process.describe(leaves)
             yield Finding(
                 f"the gradients of {names} are cleared before any update uses them ({amount}, {times})",

@@ -18,40 +18,43 @@ rate that is zero or still warming up, for skipped steps, and for gradients that
 ```
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
-from graphlens.analysis.process import Process, leaves_in, mask_of
+from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, union
+from graphlens.analysis.recurrence import recurring
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import verb
 from graphlens.trace.records import Applied
 
 SEVERITY = Severity.WARNING
-FEWEST_TIMES = 2
 NEARLY_ALL = 0.9
 
 
 def check(process: Process) -> Iterator[Finding]:
     by_optimizer: dict[int, list[Applied]] = defaultdict(list)
     for applied in process.all(Applied):
-        if applied.stalled or applied.optimizer in by_optimizer:
-            by_optimizer[applied.optimizer].append(applied)
+        by_optimizer[applied.optimizer].append(applied)
     for optimizer, updates in by_optimizer.items():
-        checked = Counter(leaf for each in updates for leaf in leaves_in(process.leaf_sets[each.checked]))
-        stalled = Counter(leaf for each in updates for leaf in leaves_in(process.leaf_sets[each.stalled]))
-        leaves = mask_of(
-            leaf for leaf, times in stalled.items() if times >= max(FEWEST_TIMES, NEARLY_ALL * checked[leaf])
-        )
+        suspects = leaves_in(union(process.leaf_sets[each.stalled] for each in updates))
+        stalls = {leaf: found for leaf in suspects if (found := _stalls(process, updates, 1 << leaf))}
+        leaves = mask_of(stalls)
         holding = process.ask(Training).optimizers.get(optimizer)
         if leaves and holding:
             names, amount = process.describe(leaves)
-            times = f"{max(stalled.values())} traced updates"
+            longest = max(stalls.values(), key=len)
+            times = f"{len(longest)} traced updates"
             yield Finding(
                 f"{names} {verb(names, 'have')} a gradient, but the update rounds away ({amount}, {times})",
-                process.places.of(updates[0].stack),
+                process.places.of(longest[0].stack),
                 "this leaves them unchanged",
                 "keep the weights in float32 and use autocast, or raise the learning rate.",
                 [Related(process.places.of(holding.record.stack), "the optimizer is built here")],
                 leaves=leaves,
             )
+
+
+def _stalls(process: Process, updates: list[Applied], leaf: LeafMask) -> list[Applied]:
+    checked = [each for each in updates if process.leaf_sets[each.checked] & leaf]
+    return recurring(checked, lambda each: process.leaf_sets[each.stalled] & leaf, NEARLY_ALL)[0]
