@@ -123,6 +123,22 @@ def test_a_call_that_is_left_out_late_is_found(record, loop, left_out):
     assert [finding.rule for finding in done.findings] == ["stale-gradient"]
 
 
+@pytest.mark.parametrize(("last_update", "rules"), [(1000, ["stale-gradient"]), (1500, [])])
+def test_a_scaler_that_skips_updates_does_not_hide_their_end(record, last_update, rules):
+    source = script(f"""
+        model = nn.Linear(4, 1)
+        opt, scaler = torch.optim.SGD(model.parameters(), lr=0.01), torch.amp.GradScaler("cpu", growth_interval=6)
+        for step in range(1500):
+            opt.zero_grad()
+            scaler.scale(model(torch.randn(8, 4)).square().mean()).backward()
+            if step % 7 == 3:
+                model.bias.grad.fill_(torch.inf)
+            if step < {last_update}:
+                scaler.step(opt), scaler.update()
+    """)
+    assert [finding.rule for finding in record(source).loud] == rules
+
+
 @pytest.mark.usefixtures("no_warm_up")
 @pytest.mark.parametrize("loop", LOOPS)
 def test_a_loop_that_keeps_its_habits_is_traced_only_at_first(record, loop):

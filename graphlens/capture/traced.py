@@ -13,6 +13,8 @@ from graphlens.capture.values import Value
 from graphlens.capture.walker import Walk, leading_to
 from graphlens.trace.records import Backward, Mutation, OpFlag, Step, StepFlag
 
+MOST_SKIPS = 16
+
 
 class TracedPass:
     def __init__(
@@ -50,7 +52,12 @@ class TracedPass:
                 self.tape.log.note("used again", self.step.stack)
                 self.tape.schedule.look_longer()
             elif was_used is False and leaf not in carried:
-                self.tape.log.note("cleared unused", self.step.stack)
+                self.tape.log.note("cleared unused", self.step.stack, self._is_long_idle(tensor))
+
+    def _is_long_idle(self, tensor: Tensor) -> bool:
+        """A scaler skips an update now and then, which must not pass for having seen them stop."""
+        trainers = self.values.leaves.of(tensor).trainers
+        return any(trainer.updates and self.step.index - trainer.after > MOST_SKIPS for trainer in trainers)
 
     def _was_updated(self, tensor: Tensor, previous_step: int) -> bool | None:
         """None if it may have been updated by hand while tracing was off."""
