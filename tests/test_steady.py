@@ -4,6 +4,7 @@ import pytest
 from helpers import script
 
 from graphlens.analysis.graphs import graph_of
+from graphlens.capture import structures
 from graphlens.capture.steady import Steady
 from graphlens.capture.totals import SavedReader
 from graphlens.trace.records import StepFlag, Update
@@ -127,6 +128,14 @@ def test_traced_graphs_of_the_same_size_keep_their_own_shapes(record):
     """)
     process = record(source).process
     assert [graph_of(process, step).nodes[1].shape for step in process.steps] == [(2, 8), (4, 4)]
+
+
+def test_a_cache_of_structures_that_overflows_changes_no_figure(record, monkeypatch):
+    source = script(LOOP.format(**DEFAULTS | {"output": "sum([h.tanh() for _ in range(1 + step * step % 11)])"}))
+    roomy = record(source)
+    monkeypatch.setattr(structures, "MOST_CACHED_NODES", 100)
+    monkeypatch.setattr(structures, "KEPT_AT_FIRST_SIGHT", 2)
+    assert record(source).process.steps == roomy.process.steps
 
 
 def test_steady_steps_bring_on_no_garbage_collection(record):

@@ -1,6 +1,6 @@
 """What is worked out once for each graph structure, and reused at every step that has it."""
 
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from dataclasses import dataclass
 
 from graphlens.capture.internals import AccumulateGrad, Transpose
@@ -8,7 +8,9 @@ from graphlens.capture.totals import SavedReader
 from graphlens.capture.walker import Walk
 
 MOST_STRUCTURES = 20_000
-MOST_CACHED_NODES = 200_000
+MOST_CACHED_NODES = 600_000
+OWN_WEIGHT = 50
+"""The memory that a structure takes whatever its size, counted in nodes."""
 KEPT_AT_FIRST_SIGHT = 200
 """In a run with more structures than this, most never come again."""
 
@@ -16,6 +18,7 @@ KEPT_AT_FIRST_SIGHT = 200
 @dataclass(slots=True)
 class Structure:
     id: int
+    size: int
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
@@ -28,7 +31,7 @@ class Structure:
 class Structures:
     def __init__(self) -> None:
         self.ids: dict[int, int] = {}
-        self.cache: dict[int, Structure] = {}
+        self.cache: OrderedDict[int, Structure] = OrderedDict()
         self.cached_nodes = 0
         self.input_kinds: dict[type, set[type]] = defaultdict(set)
         """For each kind of node, the kinds that it has been seen to lead to."""
@@ -41,16 +44,15 @@ class Structures:
         is_worth_keeping = signature in self.ids or len(self.ids) < KEPT_AT_FIRST_SIGHT
         if len(self.ids) < MOST_STRUCTURES:
             self.ids.setdefault(signature, len(self.ids) + 1)
-        structure = Structure(self.ids.get(signature, 0), SavedReader(), [], [])
+        structure = Structure(self.ids.get(signature, 0), len(graph.nodes), SavedReader(), [], [])
         if is_worth_keeping:
-            self._keep(signature, structure, len(graph.nodes))
+            self._keep(signature, structure)
         return structure, self._study(graph, structure)
 
-    def _keep(self, signature: int, structure: Structure, size: int) -> None:
-        if self.cached_nodes > MOST_CACHED_NODES:
-            self.cache.clear()
-            self.cached_nodes = 0
-        self.cached_nodes += size + 50
+    def _keep(self, signature: int, structure: Structure) -> None:
+        while self.cached_nodes > MOST_CACHED_NODES:
+            self.cached_nodes -= self.cache.popitem(last=False)[1].size + OWN_WEIGHT
+        self.cached_nodes += structure.size + OWN_WEIGHT
         self.cache[signature] = structure
 
     def _study(self, graph: Walk, structure: Structure) -> bool:

@@ -14,8 +14,8 @@ from graphlens.capture.tripwire import tripwire
 
 Storages = dict[UntypedStorage, Any]
 """Each with one of the tensors that use it."""
-Slot = tuple[int, Attribute]
-"""A node's position, and one of its attributes."""
+Selection = tuple[list[int], list[Attribute]]
+"""The positions of nodes, and an attribute for each. Many are kept, and pairs would take twice the memory."""
 Totals = tuple[int, int, bool, dict[str, int] | None]
 """The saved bytes, those of parameters, whether any are hidden, and the saved bytes by device."""
 
@@ -31,7 +31,7 @@ class SavedReader:
     """For all the graphs of one structure. Reading a slot is the dearest part of a step, so it learns to read less."""
 
     def __init__(self) -> None:
-        self.distinct: list[Slot] | None = None
+        self.distinct: Selection | None = None
         """Between tensors that are part of the graph, who shares a storage with whom follows from its structure.
 
         So one slot can stand for all that share one. Nothing of the kind holds for data from outside.
@@ -76,7 +76,7 @@ class SavedReader:
             if not is_fresh or self.distinct is None:
                 return self._read_and_learn(nodes, is_fresh, may_unpack)
             storages: Storages = {}
-            for position, attribute in self.distinct:
+            for position, attribute in zip(*self.distinct):
                 content = getattr(nodes[position], attribute.quickest if may_unpack else attribute.raw)
                 if type(content) in PLAIN:
                     storages[untyped_storage(content)] = content
@@ -88,7 +88,7 @@ class SavedReader:
 
     def _read_and_learn(self, nodes: list[Node], is_fresh: bool, may_unpack: bool) -> Storages:
         storages: Storages = {}
-        distinct: list[Slot] = []
+        positions, distinct = [], []
         in_graph: set[UntypedStorage] = set()
         makers: set[Node] = set()  # of the inputs so far: their own slots for those results need no reading
         self.irregular = []
@@ -108,9 +108,10 @@ class SavedReader:
                     if storage in in_graph:
                         continue
                     in_graph.add(storage)
-                distinct.append((position, attribute))
+                positions.append(position)
+                distinct.append(attribute)
         if is_fresh:
-            self.distinct = distinct
+            self.distinct = positions, distinct
         return storages
 
 
