@@ -111,19 +111,19 @@ class Steady:
             totals = structure.reader.totals(nodes, self.parameters, is_cuda_initialized(), fresh_in, not inputs)
             if totals is not model.totals or not record.graph:
                 self._measure(model, graph, totals)
+            record.index = step
+            if met.last_walkers or record.shared:
+                self.history.count(record, series, graph, met)
+            self.lifetimes.follow(record, met, not (retain or inputs), not create)
+            schedule.begin_step(series)
+            series.last_step, series.cutoff = step, next_sequence_number()
+            self.calls.since_step = self.calls.previous = 0
+            self.writer.add(record)
+            self.writer.flush()
+            return model
         finally:
             if is_paused:
                 gc.enable()
-        record.index = step
-        if met.last_walkers or record.shared:
-            self.history.count(record, series, graph, met)
-        self.lifetimes.follow(record, met, not (retain or inputs), not create)
-        schedule.begin_step(series)
-        series.last_step, series.cutoff = step, next_sequence_number()
-        self.calls.since_step = self.calls.previous = 0
-        self.writer.add(record)
-        self.writer.flush()
-        return model
 
     def _measure(self, model: Model, graph: Walk, totals: Totals) -> None:
         """For a step whose shapes may differ from the model's."""
