@@ -1,5 +1,6 @@
 """`python workloads.py NAME [anomaly|torchviz]` trains one model, and prints the loop's CPU seconds."""
 
+import random
 import sys
 import time
 from collections.abc import Callable
@@ -63,8 +64,25 @@ def routed_experts() -> Workload:
     return layers, loss, 600
 
 
+def recursive_tree() -> Workload:
+    words, join = nn.Embedding(200, 48), nn.Linear(96, 48)
+    choices = random.Random(1)
+
+    def encode(tokens: Tensor) -> Tensor:
+        if len(tokens) == 1:
+            return words(tokens[0])
+        split = choices.randrange(1, len(tokens))
+        return join(torch.cat([encode(tokens[:split]), encode(tokens[split:])])).tanh()
+
+    def loss() -> Tensor:
+        return encode(torch.randint(200, (choices.randrange(6, 32),))).square().mean()
+
+    return nn.ModuleList([words, join]), loss, 1500
+
+
 WORKLOADS = {
-    each.__name__: each for each in (language_model, image_classifier, small_regressor, varying_length, routed_experts)
+    each.__name__: each
+    for each in (language_model, image_classifier, small_regressor, varying_length, routed_experts, recursive_tree)
 }
 
 
