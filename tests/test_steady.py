@@ -47,6 +47,7 @@ CHANGES = {
     "an optional tensor": {"output": "F.cross_entropy(h, torch.arange(4), torch.ones(8) if late else None)"},
     "results that come as a list": {"output": "torch._foreach_exp([h, h[:2]])[0] * h"},
     "a result that is written over": {"output": "(h * 2).relu_().mul(h).sigmoid_() * h[0]"},
+    "a result whose data is replaced": {"output": "setattr(h, 'data', h.data.sign()) or head(h)"},
     "an index": {"output": "h[torch.zeros(3 + late, dtype=torch.long)]"},
     "a hook that shrinks": {
         "context": "hooks(lambda t: t.half(), lambda t: t.float()) if late else torch.enable_grad()"

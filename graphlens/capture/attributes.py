@@ -9,8 +9,9 @@ from torch import Tensor
 from graphlens.capture import internals
 from graphlens.capture.crashes import Crashes
 from graphlens.capture.operations import Operations, edges_from
-from graphlens.capture.saved import shape_of, storage_of, tensors_in
+from graphlens.capture.saved import is_parameter, shape_of, storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation, Observer
+from graphlens.capture.tripwire import tripwire
 from graphlens.capture.values import Value
 from graphlens.trace.records import OpFlag
 
@@ -66,6 +67,8 @@ class Attributes:
         tensor, data = args
         if not isinstance(data, Tensor) or storage_of(data) is storage_of(tensor):
             return
+        if tensor.requires_grad and not is_parameter(tensor):
+            tripwire.trip()  # the node that made it keeps the old storage, so no other slot can stand for that one
         stack = self.stacks.of(caller)
         self.memories.replace_data(tensor, data, stack, self.schedule.may_read(tensor))
         self.aliases.use("data=", [data, tensor], [], stack, writes=True)
