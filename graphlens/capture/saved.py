@@ -39,12 +39,12 @@ class Slots(NamedTuple):
     """Where the slots can be read directly, if that shows all that the node holds."""
 
 
-known_slots: dict[type, Slots] = {}
+_slots: dict[type, Slots] = {}
 
 
 def slots_of(node: Node) -> Slots:
     kind = type(node)
-    if kind not in known_slots:
+    if kind not in _slots:
         prefix = internals.RAW_PREFIX
         names = tuple(name.removeprefix(prefix) for name in dir(kind) if name.startswith(prefix))
         is_irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
@@ -55,8 +55,8 @@ def slots_of(node: Node) -> Slots:
             )
             for name in names
         )
-        known_slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
-    return known_slots[kind]
+        _slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
+    return _slots[kind]
 
 
 def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:

@@ -18,7 +18,8 @@ KEPT_AT_FIRST_SIGHT = 200
 @dataclass(slots=True)
 class Structure:
     id: int
-    size: int
+    weight: int
+    """In the cache."""
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
@@ -44,15 +45,15 @@ class Structures:
         is_worth_keeping = signature in self.ids or len(self.ids) < KEPT_AT_FIRST_SIGHT
         if len(self.ids) < MOST_STRUCTURES:
             self.ids.setdefault(signature, len(self.ids) + 1)
-        structure = Structure(self.ids.get(signature, 0), len(graph.nodes), SavedReader(), [], [])
+        structure = Structure(self.ids.get(signature, 0), len(graph.nodes) + OWN_WEIGHT, SavedReader(), [], [])
         if is_worth_keeping:
             self._keep(signature, structure)
         return structure, self._study(graph, structure)
 
     def _keep(self, signature: int, structure: Structure) -> None:
         while self.cached_nodes > MOST_CACHED_NODES:
-            self.cached_nodes -= self.cache.popitem(last=False)[1].size + OWN_WEIGHT
-        self.cached_nodes += structure.size + OWN_WEIGHT
+            self.cached_nodes -= self.cache.popitem(last=False)[1].weight
+        self.cached_nodes += structure.weight
         self.cache[signature] = structure
 
     def _study(self, graph: Walk, structure: Structure) -> bool:

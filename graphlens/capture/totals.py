@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from graphlens.capture.internals import Node, SavedTensor, storage_size, untyped_storage, view_base
-from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, known_slots, slots_of, storages_of
+from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, slots_of, storages_of
 from graphlens.capture.tripwire import tripwire
 
 Storages = dict[UntypedStorage, Any]
@@ -88,12 +88,12 @@ class SavedReader:
 
     def _read_and_learn(self, nodes: list[Node], is_fresh: bool, may_unpack: bool) -> Storages:
         storages: Storages = {}
-        positions, distinct = [], []
+        positions, kept = [], []
         in_graph: set[UntypedStorage] = set()
         makers: set[Node] = set()  # of the inputs so far: their own slots for those results need no reading
         self.irregular = []
         for position, node in enumerate(nodes):
-            if (attributes := (known_slots.get(type(node)) or slots_of(node)).attributes) is None:
+            if (attributes := slots_of(node).attributes) is None:
                 self.irregular.append(position)
             for attribute in attributes or ():
                 if attribute.is_only_output and node in makers:
@@ -109,9 +109,9 @@ class SavedReader:
                         continue
                     in_graph.add(storage)
                 positions.append(position)
-                distinct.append(attribute)
+                kept.append(attribute)
         if is_fresh:
-            self.distinct = positions, distinct
+            self.distinct = positions, kept
         return storages
 
 

@@ -14,6 +14,7 @@ from graphlens.capture.walker import Walk, leading_to
 from graphlens.trace.records import Backward, Mutation, OpFlag, Step, StepFlag
 
 MOST_SKIPS = 16
+"""A scaler skips an update now and then, which must not pass for having seen them stop."""
 
 
 class TracedPass:
@@ -47,24 +48,19 @@ class TracedPass:
         """What became of the series' last gradients. A `zero_grad` or an update that is left out shows only here."""
         carried = set(self.record.carried)
         for leaf, tensor in self.leaves.items():
-            was_used = self._was_updated(tensor, previous_step)
+            known = self.values.leaves.of(tensor)
+            updated_after = [trainer.after for trainer in known.trainers if trainer.updates]
+            reached_at, known.reached_at = known.reached_at, self.record.at
+            was_used = max(updated_after) >= previous_step if updated_after else self._was_written(tensor, reached_at)
             if was_used and leaf in carried:
                 self.tape.log.note("used again", self.step.stack)
                 self.tape.schedule.look_longer()
             elif was_used is False and leaf not in carried:
-                self.tape.log.note("cleared unused", self.step.stack, self._is_long_idle(tensor))
+                has_stopped = any(self.step.index - step > MOST_SKIPS for step in updated_after)
+                self.tape.log.note("cleared unused", self.step.stack, has_stopped)
 
-    def _is_long_idle(self, tensor: Tensor) -> bool:
-        """A scaler skips an update now and then, which must not pass for having seen them stop."""
-        trainers = self.values.leaves.of(tensor).trainers
-        return any(trainer.updates and self.step.index - trainer.after > MOST_SKIPS for trainer in trainers)
-
-    def _was_updated(self, tensor: Tensor, previous_step: int) -> bool | None:
+    def _was_written(self, tensor: Tensor, reached_at: int) -> bool | None:
         """None if it may have been updated by hand while tracing was off."""
-        leaf = self.values.leaves.of(tensor)
-        reached_at, leaf.reached_at = leaf.reached_at, self.record.at
-        if steps := [trainer.after for trainer in leaf.trainers if trainer.updates]:
-            return max(steps) >= previous_step
         memory = self.values.memories.find(tensor)
         return bool(memory and memory.write > reached_at) if reached_at >= self.tape.log.floor else None
 

@@ -1,4 +1,7 @@
-"""Tells whether a process has ever set a saved-tensor hook. Until it does, unpacking runs no code of the user's."""
+"""Tells whether a process has ever set a saved-tensor hook. Until it does, unpacking runs no code of the user's.
+
+It is also tripped by whatever else rules out the quick way to read slots: compiling, or new `.data` for an activation.
+"""
 
 import functools
 from collections.abc import Callable
