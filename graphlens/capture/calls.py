@@ -128,7 +128,7 @@ class Calls:
 
     def _compare(self, call: Call, result: Result) -> None:
         others = self.results.setdefault(call.module, {})
-        for stack, earlier in list(others.items())[-MOST_COMPARISONS:]:
+        for stack, earlier in others.items():
             is_apart = stack != call.stack and earlier.call < call.id  # a later id would be a call inside this one
             is_same = is_apart and probes.are_equal(earlier.sample, result.sample)
             if is_same and probes.magnitude(probes.extremes(result.sample)):  # zeros are equal by chance
@@ -138,6 +138,8 @@ class Calls:
                 self.log.add(repeat, fact)
                 break
         others[call.stack] = result
+        if len(others) > MOST_COMPARISONS:
+            del others[next(iter(others))]
 
 
 class CallWatch:

@@ -15,6 +15,9 @@ from graphlens.trace.usercode import is_user_file, library_folders
 from graphlens.trace.writer import Writer
 
 TORCH_FOLDER = os.path.join(os.path.dirname(torch.__file__), "")
+MOST_FRAMES = 256
+MOST_USER_SPANS = 64
+"""Of a deeper recursion the innermost are kept, or each op would cost as much as the recursion is deep."""
 MOST_LINES = 12
 MOST_CHARACTERS = 400
 
@@ -49,11 +52,13 @@ class Stacks:
         self.writer = writer
         self.libraries = library_folders()
         self.packages = tuple(packages)
-        self.by_key: dict[tuple[int, ...], int] = {}
+        self.by_key: dict[int, int] = {}
         self.codes: dict[int, CodeType] = {}  # kept alive, so that the ids in keys stay theirs
-        self.steps_in: dict[tuple[int, int, int], int] = {}
-        """From a stack, by a frame's code and instruction, to the stack that is one deeper."""
+        self.sites_at: dict[tuple[int, int], int] = {}
+        """By a frame's code and instruction. Our own frames have site 0."""
         self.sites: dict[tuple[Span, str], int] = {}
+        self.own_spans: list[tuple[Span, ...]] = [()]
+        """For each site, its span if it is in user code."""
         self.links: dict[tuple[int, int], int] = {}
         self.user_spans: list[tuple[Span, ...]] = [()]
         """For each stack, its frames in user code, outermost first."""
@@ -72,12 +77,14 @@ class Stacks:
         known, base = anchor
         parts = [base]
         current: FrameType | None = frame
-        while current is not known:
+        for _ in range(MOST_FRAMES):
+            if current is known:
+                break
             if current is None:  # a coroutine or greenlet has been switched to
                 return self.of(frame)
             parts += id(current.f_code), current.f_lasti
             current = current.f_back
-        stack = self.by_key.get(key := tuple(parts))
+        stack = self.by_key.get(key := hash(tuple(parts)))
         if stack is None:
             frames = itertools.islice(frames_from(frame), len(parts) // 2)
             places = [(each.f_code, each.f_lasti, each.f_lineno) for each in frames]
@@ -92,32 +99,32 @@ class Stacks:
         return self._build(places)
 
     def of_span(self, span: Span, function: str) -> int:
-        return self._link(0, span, function)
+        return self._link(0, self._site_of(span, function))
 
     def _build(self, places: list[tuple[CodeType, int, int]], stack: int = 0) -> int:
         for code, instruction, line in places:
-            key = stack, id(code), instruction
-            if key not in self.steps_in:
+            if (site := self.sites_at.get(key := (id(code), instruction))) is None:
                 self.codes[id(code)] = code
-                if is_ours(code):
-                    self.steps_in[key] = stack
-                else:
-                    self.steps_in[key] = self._link(stack, _span(code, instruction, line), code.co_qualname)
-            stack = self.steps_in[key]
+                site = 0 if is_ours(code) else self._site_of(_span(code, instruction, line), code.co_qualname)
+                self.sites_at[key] = site
+            if site:
+                stack = self.links.get((stack, site)) or self._link(stack, site)
         return stack
 
-    def _link(self, caller: int, span: Span, function: str) -> int:
+    def _site_of(self, span: Span, function: str) -> int:
         if (span, function) not in self.sites:
-            self.sites[span, function] = len(self.sites) + 1
-            self.writer.add(_site(len(self.sites), span, function))
-        site = self.sites[span, function]
+            self.sites[span, function] = len(self.own_spans)
+            self.writer.add(_site(len(self.own_spans), span, function))
+            self.own_spans.append((span,) if self.is_user(span.file) else ())
+            self.user_files.update(dict.fromkeys(each.file for each in self.own_spans[-1]))
+        return self.sites[span, function]
+
+    def _link(self, caller: int, site: int) -> int:
         if (caller, site) not in self.links:
             self.links[caller, site] = len(self.user_spans)
             self.writer.add(Stack(len(self.user_spans), site, caller))
-            own = (span,) if self.is_user(span.file) else ()
-            self.user_spans.append(self.user_spans[caller] + own)
+            self.user_spans.append((self.user_spans[caller] + self.own_spans[site])[-MOST_USER_SPANS:])
             self.gists.append(hash((frozenset(self.user_spans[-1]), site)))
-            self.user_files.update(dict.fromkeys(each.file for each in own))
         return self.links[caller, site]
 
 
