@@ -5,7 +5,11 @@ import textwrap
 import pytest
 from helpers import script
 
+from graphlens.capture import schedule
 from graphlens.capture.internals import EXPOSES_SAVED_DATA
+from graphlens.capture.log import ranges
+from graphlens.capture.stacks import MOST_FRAMES
+from graphlens.trace.records import StepFlag
 
 LOOP = """
 import numpy as np
@@ -19,9 +23,11 @@ for step in range({steps}):
     {forward}
     loss = head(h).square().mean()
     {loss}
-    {clear}
+    if step % {batches} == 0:
+        {clear}
     {backward}
-    opt.step()
+    if (step + 1) % {batches} == 0:
+        opt.step()
     {after}
 """
 DEFAULTS = {"forward": "", "loss": "", "clear": "opt.zero_grad()", "backward": "loss.backward()", "after": ""}
@@ -42,23 +48,24 @@ VARIANTS = {
     "inplace-conflict": {"loss": "if late:\n    opt.step()  # <-"},
     "silent-mutation": {"loss": "if late:\n    h.data.mul_(0.5)  # <-"},
     "aliased-snapshot": {"after": "if late:\n    kept.append(head.weight.detach())  # <-"},
-    "stale-gradient": {"clear": "if not late:\n    opt.zero_grad()", "backward": "loss.backward()", "after": ""},
+    "stale-gradient": {"clear": "late or opt.zero_grad()"},
     "nan-gradient": {"loss": "loss = loss + (h.abs() * (not late)).add(1e-9 * (not late)).sqrt().mean()  # <-"},
     "stalled-update": {"after": "opt.param_groups[0]['lr'] = 1e-12 if late else 0.01"},
 }
 
 
-def late_script(rule, when="step >= 600", steps=900):
+def late_script(rule, when="step >= 600", steps=900, batches=1):
     parts = {key: textwrap.indent(text, "    ").lstrip() for key, text in (DEFAULTS | VARIANTS[rule]).items()}
-    source = LOOP.format(when=when, steps=steps, **parts)
+    source = LOOP.format(when=when, steps=steps, batches=batches, **parts)
     return script(source if "# <-" in source else source.replace("opt.step()", "opt.step()  # <-"))
 
 
+@pytest.mark.parametrize("batches", [1, 6])
 @pytest.mark.parametrize("rule", VARIANTS)
-def test_late_fault_is_found_by_default(record, rule):
+def test_late_fault_is_found_by_default(record, rule, batches):
     if rule == "inplace-conflict" and not EXPOSES_SAVED_DATA:
         pytest.skip("before torch 2.10 a changed tensor cannot be read, so the write is known only in a traced step")
-    done = record(late_script(rule))
+    done = record(late_script(rule, batches=batches))
     done.assert_finds(rule)
     assert len(done.process.passes) < 120
 
@@ -145,6 +152,18 @@ def test_a_loop_that_keeps_its_habits_is_traced_only_at_first(record, loop):
     done = record(script(HABITS.format(start=1500, left_out="", **LOOPS[loop])))
     done.assert_quiet()
     assert max(done.process.passes) < 20
+
+
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize(("much_work", "apart"), [(schedule.MUCH_WORK, 25), (0, 101)], ids=["small", "large"])
+def test_a_sample_of_accumulated_gradients_is_one_round(record, monkeypatch, much_work, apart):
+    monkeypatch.setattr(schedule, "MUCH_WORK", much_work)
+    loop = LOOPS["plain"] | {"batches": 7}
+    steps = record(script(HABITS.format(start=1500, left_out="", **loop))).process.steps
+    (_, warmed_up), *samples = ranges(step.index for step in steps if step.flags & StepFlag.TRACED)[-3:]
+    assert samples
+    assert {end - start for start, end in samples} == {7}
+    assert samples[0][1] - warmed_up == 7 * apart
 
 
 EVALUATIONS = {
@@ -236,6 +255,25 @@ def test_new_turns_of_a_recursion_are_no_news(record):
             branch(12).sum().backward()
     """)
     assert len(record(source).process.passes) < 20
+
+
+def test_a_deep_recursion_shares_its_stacks_and_still_names_the_line(record):
+    source = script("""
+        body, head = nn.Linear(2, 2), nn.Linear(2, 1)
+        opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01)
+        def descend(h, depth):
+            if not depth:
+                return head(h.detach())  # <-
+            return descend(h.tanh(), depth - 1)
+        for step in range(3):
+            opt.zero_grad()
+            descend(body(torch.randn(1, 2)), 700).sum().backward()
+            opt.step()
+    """)
+    done = record(source)
+    done.assert_finds("detached-branch")
+    stacks = {op.stack for op in done.process.ops.values() if op.name == "tanh"}
+    assert len(stacks) <= MOST_FRAMES
 
 
 @pytest.mark.usefixtures("no_warm_up")

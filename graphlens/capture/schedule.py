@@ -1,7 +1,8 @@
 """Decides which iterations are traced. It goes by counts alone, so that two runs record the same."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from torch import Tensor
@@ -19,8 +20,11 @@ WARM_UP_WORK = 900
 HEAVY_WORK = 60_000
 """In ops. A window that has done this much ends with its second iteration."""
 SAMPLE_PERIOD = 100
+"""In rounds. A round goes from one update to the next, so it has several iterations if gradients are accumulated."""
 LONGEST_PERIOD = 250
-"""For a run that has long been steady, and for one whose iterations are large."""
+"""For rounds of one iteration, in a run that has long been steady or whose iterations are large."""
+MOST_HASTE = 4
+"""A young run of small iterations is sampled as often as if each were a round, but at most this many times sooner."""
 MUCH_WORK = 500
 MOST_OPS_PER_STEP = 250_000
 MOST_IDLE_OPS = 10_000
@@ -50,10 +54,9 @@ class Schedule:
     def _reset_window(self) -> None:
         self.opened = self.last_iteration = self.iteration
         self.last_untraced = self.step
-        self.updates: Counter[int] = Counter()
+        self.updates: defaultdict[int, list[int]] = defaultdict(list)
+        """The iterations of each site's updates."""
         self.ops = self.work = 0
-        self.last_updates: deque[int] = deque(maxlen=2)
-        """Their iterations."""
         self.wanted_updates = 2
 
     def open(self, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
@@ -80,11 +83,18 @@ class Schedule:
         if self.tracing:
             self.tracing = False
             self.warming_up = self.warming_up and not self.step
-            length = max(self.iteration - self.opened, 1)
-            is_large = self.ops + self.work > MUCH_WORK * length
-            period = LONGEST_PERIOD if is_large else min(max(self.iteration // 10, SAMPLE_PERIOD), LONGEST_PERIOD)
-            self.next_sample = self.iteration + period * (max(1, length // 8) if self.routine else 1)
+            self.next_sample = self.iteration + self._pause()
             self.on_change()
+
+    def _pause(self) -> int:
+        """In iterations. It is whole rounds, so that a sample opens just before an update and need not wait for one."""
+        length = max(self.iteration - self.opened, 1)
+        gaps = [iterations[-1] - iterations[-2] for iterations in self.updates.values() if len(iterations) > 1]
+        one_round = max(min(gaps, default=length if self.routine and length >= MOST_ITERATIONS else 1), 1)
+        rounds = LONGEST_PERIOD if one_round == 1 else SAMPLE_PERIOD
+        if self.ops + self.work <= MUCH_WORK * length:
+            rounds = min(max(self.iteration // one_round // 10, SAMPLE_PERIOD // min(one_round, MOST_HASTE)), rounds)
+        return (rounds - rounds % 2) * one_round  # so samples fall on odd and even rounds in turn
 
     def trigger(self, reason: str, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
@@ -124,14 +134,14 @@ class Schedule:
                 self._finish(is_new)
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
-        self.updates[site] += 1
-        self.last_updates.append(self.iteration)
-        if self.updates[site] >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
+        (iterations := self.updates[site]).append(self.iteration)
+        if len(iterations) >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
             self._finish(is_new)
 
     def early_iterations(self) -> range:
-        """The window's first half, short of its last round from one update to the next."""
-        return range(self.opened, min([(self.opened + self.iteration) // 2, *self.last_updates]))
+        """The window's first half, short of its last round."""
+        last_updates = sorted(chain.from_iterable(self.updates.values()))[-2:]
+        return range(self.opened, min([(self.opened + self.iteration) // 2, *last_updates]))
 
     def wants_values_of_update(self) -> bool:
         """A sample opens before an update, but only to see which gradients that one uses, not their values."""
