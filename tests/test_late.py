@@ -5,7 +5,7 @@ import textwrap
 import pytest
 from helpers import script
 
-from graphlens.capture import schedule
+from graphlens.capture import schedule, tape
 from graphlens.capture.internals import EXPOSES_SAVED_DATA
 from graphlens.capture.log import ranges
 from graphlens.capture.stacks import MOST_FRAMES
@@ -55,6 +55,8 @@ VARIANTS = {
 
 
 def late_script(rule, when="step >= 600", steps=900, batches=1):
+    if rule == "inplace-conflict" and not EXPOSES_SAVED_DATA:
+        pytest.skip("before torch 2.10 a changed tensor cannot be read, so the write is known only in a traced step")
     parts = {key: textwrap.indent(text, "    ").lstrip() for key, text in (DEFAULTS | VARIANTS[rule]).items()}
     source = LOOP.format(when=when, steps=steps, batches=batches, **parts)
     return script(source if "# <-" in source else source.replace("opt.step()", "opt.step()  # <-"))
@@ -63,11 +65,38 @@ def late_script(rule, when="step >= 600", steps=900, batches=1):
 @pytest.mark.parametrize("batches", [1, 6])
 @pytest.mark.parametrize("rule", VARIANTS)
 def test_late_fault_is_found_by_default(record, rule, batches):
-    if rule == "inplace-conflict" and not EXPOSES_SAVED_DATA:
-        pytest.skip("before torch 2.10 a changed tensor cannot be read, so the write is known only in a traced step")
     done = record(late_script(rule, batches=batches))
     done.assert_finds(rule)
     assert len(done.process.passes) < 120
+
+
+ROLLOUT = """
+    with torch.no_grad():
+        for _ in range(40):
+            head(body(torch.randn(1, 4)).tanh())
+    late = """
+
+
+@pytest.fixture
+def after_rollouts(record, monkeypatch):
+    """Records a loop that runs its model without gradients before each step, for longer than tracing follows."""
+    monkeypatch.setattr(tape, "MOST_IDLE_OPS", 50)
+    monkeypatch.setattr(tape, "CALLS_PER_CHECK", 16)
+    return lambda source: record(source.replace("\n    late = ", ROLLOUT))
+
+
+@pytest.mark.parametrize("start", [0, 150])
+@pytest.mark.parametrize("rule", VARIANTS)
+def test_long_rollouts_hide_no_fault(after_rollouts, rule, start):
+    after_rollouts(late_script(rule, f"step >= {start}", steps=300)).assert_finds(rule)
+
+
+@pytest.mark.usefixtures("no_warm_up")
+def test_long_rollouts_leave_the_first_steps_traced_and_no_more(after_rollouts):
+    done = after_rollouts(late_script("detached-branch", "False", steps=300))
+    done.assert_quiet()
+    assert list(done.process.passes)[:2] == [1, 2]
+    assert len(done.process.passes) < 6
 
 
 @pytest.mark.parametrize(

@@ -65,11 +65,13 @@ class Calls:
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
             return
+        *_, builds_graph = site
+        if builds_graph and self.schedule.is_interrupted:
+            self.schedule.resume()
         if site not in self.sites:
             is_first = site not in self.traced_once
             self.schedule.trigger("call site", ITERATIONS if is_first else 1)
             if self.schedule.tracing:
-                *_, builds_graph = site
                 (self.traced_once if is_first and builds_graph else self.sites).add(site)
         elif self.since_step > self.usual:
             self.usual *= 4
@@ -148,7 +150,7 @@ class CallWatch:
 
     def __init__(self, guard: Guard, calls: Calls) -> None:
         self.guard = guard
-        self.calls = calls
+        self.calls, self.schedule = calls, calls.schedule
         self.original = getattr(nn.Module, internals.MODULE_CALL)
         self.traced = guard.wrap(self.original, calls.observe)
         self.alert = True
@@ -160,14 +162,15 @@ class CallWatch:
             return self.original
         calls = self.calls
         calls.since_step = count = calls.since_step + 1
+        is_due = self.alert or count > calls.usual or (self.schedule.is_interrupted and is_grad_enabled())
         # Looking at the caller costs more than all the rest, so it is left out where news is unlikely.
-        if self.alert or count > calls.usual or ((key := id(module)) not in calls.inner and key != calls.previous):
+        if is_due or ((key := id(module)) not in calls.inner and key != calls.previous):
             calls.previous = id(module)
             frame = sys._getframe(1)
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
                 site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
-                if self.alert or site not in calls.sites or count > calls.usual:
+                if is_due or site not in calls.sites:
                     self.guard.run(calls.notice, site)
-                    if calls.schedule.tracing:
+                    if self.schedule.tracing:
                         return MethodType(self.traced, module)
         return MethodType(self.original, module)

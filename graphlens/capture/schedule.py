@@ -40,8 +40,11 @@ class Schedule:
         self.tracing = False
         self.routine = False
         """The window is a sample, which is dropped unless it shows something new."""
+        self.is_interrupted = False
+        """The window was closed for being idle, and goes on when a module is next called with gradients."""
         self.step = 0
         self.iteration = 0
+        self.resumed_in = -1
         self.quiet_through = 0
         """No step up to this one is traced, makes tracing due, or is one too many."""
         self.next_sample = SAMPLE_PERIOD
@@ -58,21 +61,40 @@ class Schedule:
         """The iterations of each site's updates."""
         self.ops = self.work = 0
         self.wanted_updates = 2
+        self.wants_no_gaps = False
 
     def open(self, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
-        was_tracing = self.tracing
-        if not was_tracing:
+        if not self.tracing:
             self._reset_window()
-        self.tracing, self.routine, self.quiet_through = True, routine, 0
-        self.last_iteration = max(self.last_iteration, self.iteration + iterations)
-        if not was_tracing:
+        self.routine, self.last_iteration = routine, max(self.last_iteration, self.iteration + iterations)
+        self._turn_on()
+
+    def _turn_on(self) -> None:
+        if not self.tracing:
+            self.tracing, self.is_interrupted, self.quiet_through = True, False, 0
             self.on_change()
+
+    def interrupt(self, is_new: Callable[[], bool]) -> None:
+        """Without going on afterwards, a loop with a long rollout before each step would have no step traced."""
+        self._extend_if(is_new)
+        if not self.is_forced(self.step + 1) and (self.routine or not self.wants_no_gaps):
+            self.is_interrupted = self.iteration > self.resumed_in
+            self.close()
+
+    def resume(self) -> None:
+        self.resumed_in = self.iteration
+        self._turn_on()
 
     def look_longer(self) -> None:
         """For what is a fault only if it happens again."""
         if self.tracing and not self.routine:
             self.wanted_updates = ITERATIONS + 1
             self.last_iteration = max(self.last_iteration, self.opened + ITERATIONS + 1)
+
+    def look_between_steps(self) -> None:
+        """For what is a fault only if nothing else happens from an update to the next step."""
+        self.wants_no_gaps = self.resumed_in >= self.opened
+        self.look_longer()
 
     def warm_up(self) -> None:
         self.warming_up = True
@@ -168,8 +190,12 @@ class Schedule:
         return self.iteration >= self.last_iteration + extra
 
     def _finish(self, is_new: Callable[[], bool]) -> None:
-        if self.routine and is_new():
+        if not self._extend_if(is_new):
+            self.close()
+
+    def _extend_if(self, is_new: Callable[[], bool]) -> bool:
+        """A sample that has shown something new becomes a whole window."""
+        if is_worth_it := self.routine and is_new():
             self.open()
             self.look_longer()
-        else:
-            self.close()
+        return is_worth_it

@@ -21,6 +21,7 @@ from graphlens.trace.records import Gap
 
 MACHINERY = tuple(os.path.join(TORCH_FOLDER, *path, "") for path in (["optim"], ["distributed", "fsdp"]))
 """An update is one event, and the gathering of a sharded parameter is none."""
+CALLS_PER_CHECK = 1024
 CALLS_PER_OP = 8
 """Calls that make no op, such as those that prepare data, count this much less toward the limits."""
 
@@ -77,7 +78,7 @@ class Tape:
         if not self.is_listening():
             return False
         self.calls += 1
-        if not self.calls % 1024:
+        if not self.calls % CALLS_PER_CHECK:
             self._check_limits()
         if caller.f_code.co_filename.startswith(MACHINERY) and _is_machinery(caller):
             return False
@@ -112,5 +113,5 @@ class Tape:
         if made > MOST_OPS_PER_STEP:
             self.log.writer.add(Gap(f"Only the first {MOST_OPS_PER_STEP:,} operations of a step have lines."))
             self.schedule.close()
-        elif idle > MOST_IDLE_OPS and not self.schedule.is_forced(self.schedule.step + 1):
-            self.schedule.close()
+        elif idle > MOST_IDLE_OPS:
+            self.schedule.interrupt(self.log.is_new)

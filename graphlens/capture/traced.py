@@ -54,7 +54,7 @@ class TracedPass:
             was_used = max(updated_after) >= previous_step if updated_after else self._was_written(tensor, reached_at)
             if was_used and leaf in carried:
                 self.tape.log.note("used again", self.step.stack)
-                self.tape.schedule.look_longer()
+                self.tape.schedule.look_between_steps()
             elif was_used is False and leaf not in carried:
                 has_stopped = any(self.step.index - step > MOST_SKIPS for step in updated_after)
                 self.tape.log.note("cleared unused", self.step.stack, has_stopped)
