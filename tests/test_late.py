@@ -14,7 +14,7 @@ from graphlens.trace.records import StepFlag
 LOOP = """
 import numpy as np
 body, head, spare = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 8)
-opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01)
+opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01 / {batches})
 kept, carried = [], torch.zeros(16, 8)
 for step in range({steps}):
     late = {when}
@@ -193,6 +193,51 @@ def test_a_sample_of_accumulated_gradients_is_one_round(record, monkeypatch, muc
     assert samples
     assert {end - start for start, end in samples} == {7}
     assert samples[0][1] - warmed_up == 7 * apart
+
+
+@pytest.mark.parametrize(("term", "rules"), [("extra", []), ("extra.detach()", ["dead-loss-term"])])
+def test_a_closure_that_is_called_for_longer_than_it_is_traced(record, term, rules):
+    source = script(f"""
+        model, x = nn.Sequential(nn.Linear(2, 16), nn.Tanh(), nn.Linear(16, 1)), torch.randn(200, 2)
+        def closure():
+            model.zero_grad()
+            extra = 1e-6 * model[0].weight.square().sum()
+            loss = (model(x) - (3 * x).sin().prod(1, True)).square().mean() + {term}
+            loss.backward()
+            return loss
+        opt = torch.optim.LBFGS(model.parameters(), lr=0.1, max_iter=200, history_size=3, tolerance_change=0)
+        for _ in range(3):
+            opt.step(closure)
+    """)
+    done = record(source)
+    assert [finding.rule for finding in done.loud] == rules
+    assert len(done.process.steps) == 600
+
+
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("batches", [64, 128])
+@pytest.mark.parametrize("rule", VARIANTS)
+def test_a_long_accumulation_hides_no_fault(record, rule, batches):
+    needs_whole_rounds = batches > schedule.MOST_ITERATIONS and rule in ("stale-gradient", "stalled-update")
+    rounds = 30 if rule == "aliased-snapshot" else 4  # it takes snapshots from three rounds to make a pile
+    source = late_script(rule, "True", steps=rounds * batches, batches=batches)
+    record(source, trace=(1, 4 * batches) if needs_whole_rounds else None).assert_finds(rule)
+
+
+@pytest.mark.usefixtures("no_warm_up")
+def test_a_long_accumulation_owes_nothing_to_the_model_of_an_earlier_phase(record):
+    source = script("""
+        teacher, student, x = nn.Linear(2, 2), nn.Linear(2, 2), torch.randn(4, 2)
+        first, second = torch.optim.SGD(teacher.parameters()), torch.optim.SGD(student.parameters())
+        for step in range(5):
+            teacher(x).square().mean().backward()
+            first.step(), first.zero_grad()
+        for step in range(600):
+            (student(x) - teacher(x).detach()).square().mean().backward()
+            if step % 200 == 199:
+                second.step(), second.zero_grad()
+    """)
+    record(source).assert_quiet()
 
 
 EVALUATIONS = {

@@ -59,6 +59,7 @@ def starved(process: Process) -> dict[int, LeafMask]:
         return {}
     training = process.ask(Training)
     updates = [(use.since_last, use.held & ~use.supplied & ~training.with_gradient(use)) for use in training.uses]
+    updates += [([step], held) for step, held in training.before_untraced_update.items()]
     found: dict[int, LeafMask] = defaultdict(int)
     settled = _follows_others(process)
     for steps, leaves in itertools.chain(updates, _wanted_by_hand(process)):

@@ -1,16 +1,20 @@
 """What becomes of gradients: which update uses which step's, and which are cleared or used twice."""
 
+import bisect
 import itertools
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from graphlens.analysis.flow import Flow
 from graphlens.analysis.process import LeafMask, Process, mask_of, union
 from graphlens.trace.records import Applied, Backward, Op, OpFlag, Optimizer, StepFlag, Update, Window
 
 HANDLES = ("grad", "data", "detach")
+AROUND_AN_UPDATE = "Optimizer.profile_hook_step.<locals>.wrapper"
+LONG_WAIT = 32
+"""In steps."""
 
 
 @dataclass
@@ -42,6 +46,9 @@ class Fate:
     cleared_at: int = 0
     looked_at: bool = False
 
+    def credit(self, leaves: LeafMask) -> None:
+        self.used, self.waiting, self.cleared = self.used | leaves, self.waiting & ~leaves, self.cleared & ~leaves
+
 
 @dataclass
 class Holding:
@@ -65,6 +72,8 @@ class Training:
         """Leaves whose gradient was written somewhere, or left torch whole."""
         self.manual_steps: list[int] = []
         """The step before each update by hand."""
+        self.before_untraced_update: dict[int, LeafMask] = {}
+        """Steps whose update was not traced, with the leaves that it holds."""
         self._replay()
 
     def _replay(self) -> None:
@@ -87,11 +96,15 @@ class Training:
             elif isinstance(event, Applied):
                 self._use(event.stack, process.leaf_sets[event.held], event)
             else:
+                self._credit_untraced_update()
                 self._start_window()
+        self._credit_untraced_update()
 
     def _start_window(self) -> None:
         self._recent: list[int] = []
         self._open: dict[int, Fate] = {}
+        self._in_closure: set[int] = set()
+        """Steps inside an update that has yet to end."""
         self._last_use: dict[int, int] = defaultdict(int)
         self._handles: dict[int, list[Fate]] = {}
         self._returned: dict[int, tuple[int, ...]] = {}
@@ -102,6 +115,8 @@ class Training:
         step = self.process.step_at[backward.step]
         fate = self.fates[step.index] = Fate(self.process.reached_by(step))
         self._recent.append(step.index)
+        if any(site.function == AROUND_AN_UPDATE for site in self.process.places.frames(step.stack)):
+            self._in_closure.add(step.index)
         if step.flags & (StepFlag.FAILED | StepFlag.ACCUMULATES) == StepFlag.ACCUMULATES:
             self._open[step.index] = fate
             self._stale |= self._consumed & mask_of(backward.carried)
@@ -153,12 +168,12 @@ class Training:
     def _use(self, stack: int, held: LeafMask, applied: Applied | None) -> None:
         present = held & self.process.leaf_sets[applied.used] if applied else held
         steps = {}
-        if applied and applied.used != applied.zero:
-            self._credit_closure(applied.began, held)
+        if applied:
+            self._credit_closure(applied.began, held if applied.used != applied.zero else 0)
         for step, fate in list(self._open.items()):
             if used := fate.waiting & present:
                 steps[step] = used
-                fate.used, fate.waiting = fate.used | used, fate.waiting & ~used
+                fate.credit(used)
             if not fate.waiting or len(self._open) > 256:
                 del self._open[step]
         since_last, self._last_use[held] = self._recent[self._last_use[held] :], len(self._recent)
@@ -171,8 +186,27 @@ class Training:
     def _credit_closure(self, began: int, held: LeafMask) -> None:
         """A line search calls its closure again and again, and clears what it has used itself."""
         for step in itertools.takewhile(lambda step: self.process.passes[step].at >= began, reversed(self._recent)):
-            fate = self.fates[step]
-            fate.used, fate.cleared = fate.used | (fate.cleared & held), fate.cleared & ~held
+            self.fates[step].credit(self.fates[step].cleared & held)
+            self._in_closure.discard(step)
+
+    def _credit_untraced_update(self) -> None:
+        """L-BFGS, or a long accumulation, can take more steps to one update than are ever traced in a row."""
+        since_last_update = self._recent[max(self._last_use.values(), default=0) :]
+        waiting = {step for step in since_last_update[:-LONG_WAIT] if step in self._open}
+        for step in sorted(waiting | self._in_closure):
+            fate, held = self.fates[step], self._held_by_next_update(step)
+            if step in self._in_closure:
+                fate.credit((fate.waiting | fate.cleared) & (held or self.held))
+            else:
+                fate.credit(fate.waiting & held)
+            if fate.used:
+                self.before_untraced_update[step] = held
+
+    def _held_by_next_update(self, step: int) -> LeafMask:
+        updates = self.process.all(Update)
+        position = bisect.bisect_left(updates, step, key=attrgetter("after"))
+        holding = self.optimizers.get(updates[position].optimizer) if position < len(updates) else None
+        return holding.leaves if holding else 0
 
     @cached_property
     def stepped(self) -> LeafMask:

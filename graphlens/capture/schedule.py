@@ -14,7 +14,7 @@ FIRST_ITERATIONS = 2
 ITERATIONS = 3
 """For a window that something new has opened."""
 MOST_ITERATIONS = 64
-"""For a warm-up, and for a window that waits for updates."""
+"""For a warm-up, and for a window that waits for an update."""
 WARM_UP_WORK = 900
 """In ops, nodes and looks at parameters, with 10 kB of saved tensors counted as one. So small programs get longer."""
 HEAVY_WORK = 60_000
@@ -55,7 +55,7 @@ class Schedule:
         self._reset_window()
 
     def _reset_window(self) -> None:
-        self.opened = self.last_iteration = self.iteration
+        self.opened = self.last_update = self.last_iteration = self.iteration
         self.last_untraced = self.step
         self.updates: defaultdict[int, list[int]] = defaultdict(list)
         """The iterations of each site's updates."""
@@ -151,12 +151,13 @@ class Schedule:
                 self._look_ahead()
         else:
             # One iteration more than asked for, so that the last one's update is seen even if made by hand.
-            overdue = self.iteration - self.opened >= MOST_ITERATIONS and self.iteration > self.last_iteration
+            overdue = self.iteration - self.last_update > MOST_ITERATIONS and self.iteration > self.last_iteration
             if overdue or (self._has_had_enough(extra=1) and not self.has_optimizer):
                 self._finish(is_new)
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         (iterations := self.updates[site]).append(self.iteration)
+        self.last_update = self.iteration
         if len(iterations) >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
             self._finish(is_new)
 
@@ -186,7 +187,7 @@ class Schedule:
         if self.ops > HEAVY_WORK:
             return self.iteration - self.opened >= 2
         if self.warming_up and self.ops + self.work < WARM_UP_WORK:
-            return False
+            return self.iteration - self.opened >= MOST_ITERATIONS
         return self.iteration >= self.last_iteration + extra
 
     def _finish(self, is_new: Callable[[], bool]) -> None:

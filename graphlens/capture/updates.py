@@ -28,6 +28,11 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
     return [parameter for group in groups for parameter in group["params"]]
 
 
+def rates_of(optimizer: Optimizer) -> tuple[float, ...]:
+    rates = (group.get("lr") for group in optimizer.param_groups)
+    return tuple(rate if isinstance(rate, float | int) else 0 for rate in rates)
+
+
 class Reading:
     """The parameters of a traced update, as they were before it."""
 
@@ -114,6 +119,7 @@ class Updates:
         if not trainer.updates:
             schedule.has_optimizer |= not internals.in_backward()
             schedule.trigger("optimizer step")
+            trainer.rates = () if reading else rates_of(optimizer)
         trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
         self.writer.add(Update(trainer.id, stack, trainer.after))
         if schedule.tracing:
@@ -166,6 +172,5 @@ class Updates:
     @staticmethod
     def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:
         """A rate of zero stalls on purpose, and one that is warming up will not stall for long."""
-        rates = [group.get("lr") for group in optimizer.param_groups]
-        earlier, trainer.rates = (trainer.rates, tuple(rate if isinstance(rate, float | int) else 0 for rate in rates))
+        earlier, trainer.rates = trainer.rates, rates_of(optimizer)
         return bool(earlier) and all(0 < rate <= before for rate, before in zip(trainer.rates, earlier))
