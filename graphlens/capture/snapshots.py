@@ -1,11 +1,12 @@
 """Calls that take, restore or swap a model's tensors, and so matter even while tracing is off."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType
 
 from torch import Tensor
 
+from graphlens.capture.leaves import KnownLeaf
 from graphlens.capture.saved import storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.tape import Tape
@@ -21,22 +22,29 @@ class Snapshots:
         self.schedule, self.leaves = tape.schedule, tape.values.leaves
         self.sites: set[int] = set()
         self.times: Counter[int] = Counter()
+        self.witnesses: dict[int, list[int]] = {}
+        """Their positions in the state that each stack takes."""
 
     def observe_state_dict(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         if len(args) > 1:  # it has a destination, so it is a child's part
             return
         state, _ = yield
         stack, aliases = self.tape.stacks.of(caller), self.tape.aliases
-        detached = (tensor for tensor in tensors_in(state) if not tensor.requires_grad)
-        taken = [(tensor, leaf) for tensor in detached if (leaf := self.leaves.storages.get(storage_of(tensor)))]
-        self.times[stack] += 1
-        if self.times[stack] > HABITUAL and not self.schedule.tracing:
-            taken = sorted(taken, key=lambda pair: not pair[1].steps)[:WITNESSES]
-        for tensor, leaf in taken:
-            aliases.table.pop(tensor)
+        tensors = tensors_in(state)
+        is_habit = self.times[stack] >= HABITUAL and not self.schedule.tracing
+        taken = self._parameters(tensors, self.witnesses[stack] if is_habit else range(len(tensors)))
+        if not is_habit:
+            self.times[stack] += 1
+            self.witnesses[stack] = sorted(taken, key=lambda position: not taken[position].steps)[:WITNESSES]
+        for position, leaf in taken.items():
+            aliases.table.pop(tensor := tensors[position])
             aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
         self.schedule.trigger("state_dict", 1)
         self.sync()
+
+    def _parameters(self, tensors: list[Tensor], positions: Iterable[int]) -> dict[int, KnownLeaf]:
+        detached = (each for each in positions if each < len(tensors) and not tensors[each].requires_grad)
+        return {each: leaf for each in detached if (leaf := self.leaves.storages.get(storage_of(tensors[each])))}
 
     def observe_load(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         aliases = self.tape.aliases
