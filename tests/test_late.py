@@ -331,6 +331,18 @@ def test_new_turns_of_a_recursion_are_no_news(record):
     assert len(record(source).process.passes) < 20
 
 
+def test_parameters_that_are_only_held_count_against_a_long_warm_up(record):
+    source = script("""
+        layers = nn.ModuleList(nn.Linear(1, 1) for _ in range(300)).requires_grad_(False)
+        head = layers[0].requires_grad_()
+        opt = torch.optim.SGD(layers.parameters())
+        for step in range(40):
+            head(torch.ones(1)).sum().backward()
+            opt.step(), opt.zero_grad()
+    """)
+    assert len(record(source).process.passes) == 2
+
+
 def test_a_deep_recursion_shares_its_stacks_and_still_names_the_line(record):
     source = script("""
         body, head = nn.Linear(2, 2), nn.Linear(2, 1)

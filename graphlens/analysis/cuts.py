@@ -1,6 +1,7 @@
 """Which line a cut is due to, and how to put that in words."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from graphlens.analysis.flow import Cut
 from graphlens.analysis.places import Location
@@ -34,7 +35,7 @@ class Cause:
     def op(self) -> Op:
         return self.cuts[0].culprit
 
-    @property
+    @cached_property
     def leaves(self) -> LeafMask:
         return union(cut.leaves for cut in self.cuts)
 

@@ -1,12 +1,12 @@
 """Which leaves each value owes something to, and which of them its gradient would reach."""
 
-import bisect
 from collections import defaultdict, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphlens.analysis.process import LeafMask, Process, leaves_in, union
+from graphlens.analysis.process import LeafMask, Process, union
+from graphlens.analysis.timeline import Timeline
 from graphlens.trace.records import Applied, Op, OpFlag
 
 
@@ -35,7 +35,7 @@ class Flow:
         """The leaves whose values, as they were since their last update, went into an op."""
         self.from_gradient: dict[int, LeafMask] = defaultdict(int)
         """The leaves whose gradients went into an op."""
-        self.updated_at: dict[int, list[int]] = defaultdict(list)
+        self.timeline = Timeline()
         self.manual_updates: list[tuple[Op, LeafMask]] = []
         self._last_update = 0
 
@@ -49,8 +49,7 @@ class Flow:
 
     def _update(self, leaves: LeafMask, at: int) -> None:
         self._last_update = at
-        for leaf in leaves_in(leaves):
-            self.updated_at[leaf].append(at)
+        self.timeline.add(at, leaves)
 
     def _visit(self, op: Op) -> None:
         gradient = nonzero = value = from_gradient = 0
@@ -87,15 +86,8 @@ class Flow:
 
     def fed(self, op: int, at: int) -> LeafMask:
         """The leaves that went into an op and that have not been updated between then and `at`."""
-        mask = self.value[op]
-        for leaf in leaves_in(
-            mask & ~(self.gradient[op] if op in self.ops and self.ops[op].flags & OpFlag.LEAF else 0)
-        ):
-            times = self.updated_at.get(leaf, ())
-            position = bisect.bisect_right(times, op)
-            if position < len(times) and times[position] <= at:
-                mask ^= 1 << leaf
-        return mask
+        itself = self.gradient[op] if op in self.ops and self.ops[op].flags & OpFlag.LEAF else 0
+        return self.value[op] & (itself | ~self.timeline.updated(op, at))
 
     def reached_from(self, ops: Iterable[int]) -> LeafMask:
         return union(self.gradient[op] for op in ops)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -55,26 +55,28 @@ class Places:
     def is_user(self, site: Site) -> bool:
         return is_user_file(site.file, self.libraries, self.packages)
 
+    def _outwards(self, stack: int) -> Iterator[Site]:
+        while link := self.stacks.get(stack):
+            yield self.sites[link.site]
+            stack = link.caller if link.caller < link.id else 0
+
     def _frames(self, stack: int) -> list[Site]:
         """Outermost first."""
-        frames = []
-        while link := self.stacks.get(stack):
-            frames.append(self.sites[link.site])
-            stack = link.caller if link.caller < link.id else 0
-        return frames[::-1]
+        return list(self._outwards(stack))[::-1]
 
     def _user_frames(self, stack: int) -> list[Site]:
         return list(filter(self.is_user, self.frames(stack)))
 
     def _of(self, stack: int) -> Location | None:
         """The innermost line of the user's or, if they have none, of a library other than torch."""
-        frames = self.frames(stack)
-        candidates = self.user_frames(stack) or [site for site in frames if package_of(site) != "torch"] or frames
-        return self.locate(candidates[-1]) if candidates else None
+        for is_fit in (self.is_user, lambda site: package_of(site) != "torch", bool):
+            if site := next(filter(is_fit, self._outwards(stack)), None):
+                return self.locate(site)
+        return None
 
     def in_library(self, stack: int) -> Location | None:
         """Where it really happened, if that is in a library other than torch."""
-        for site in reversed(self.frames(stack)):
+        for site in self._outwards(stack):
             if self.is_user(site):
                 break
             if package_of(site) not in ("", "torch"):

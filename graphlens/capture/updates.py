@@ -162,6 +162,7 @@ class Updates:
             zero=ids(parameter for parameter, size in sizes if size == 0),
         )
         self.log.at += 1
+        self.schedule.work += len(reading.parameters) - len(reading.used)  # the pass has counted the others
         if stalled or not applied.used:
             self.schedule.look_longer()
         self.log.add(applied, (trainer.stack, bool(applied.used)))
