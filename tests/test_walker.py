@@ -132,6 +132,19 @@ def test_sizes_follow_the_batch_although_the_structure_does_not_change(record):
     assert [step.saved_bytes for step in done.process.steps[-4:]] == [80, 160, 80, 240]
 
 
+@pytest.mark.parametrize(("row", "new_bytes"), [("out[row]", 0), ("out[row].exp()", 4)])
+def test_rows_of_a_jacobian_share_what_was_saved(record, row, new_bytes):
+    done = record(
+        script(f"""
+        weight = nn.Parameter(torch.ones(100))
+        out = weight.tanh()
+        for row in range(100):
+            torch.autograd.grad({row}, weight, retain_graph=True)
+    """)
+    )
+    assert {(step.old_bytes, step.saved_bytes) for step in done.process.steps[1:]} == {(400, 400 + new_bytes)}
+
+
 def test_long_history_is_counted_without_being_walked(record, monkeypatch):
     monkeypatch.setattr(history, "FIRST_CREDIT", 100)
     done = record(

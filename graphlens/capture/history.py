@@ -7,6 +7,7 @@ from graphlens.capture import internals
 from graphlens.capture.internals import Node
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.lifetimes import Encounter
+from graphlens.capture.saved import slots_of
 from graphlens.capture.totals import SavedReader
 from graphlens.capture.walker import Walk, walk
 from graphlens.trace.records import MOST_SHARED, Step, StepFlag
@@ -65,7 +66,10 @@ class History:
         if met.first_walker <= series.last_step or not graph.complete:
             numbers = list(map(internals.sequence_number, graph.nodes))
             old = [position for position, number in enumerate(numbers) if number < series.cutoff]
-            step.old_nodes, step.old_bytes = len(old), self._saved_by(graph, old)
+            new = (node for node, number in zip(graph.nodes, numbers) if number >= series.cutoff)
+            saves_nothing_new = all(slots_of(node).attributes == () for node in new)  # as a row of a Jacobian
+            step.old_nodes = len(old)
+            step.old_bytes = step.saved_bytes if saves_nothing_new else self._saved_by(graph, old)
             if not graph.complete:
                 self._add_unwalked(step, series, graph, [each for each in old if numbers[each] < series.earlier_cutoff])
         series.old_nodes, series.old_bytes = step.old_nodes, step.old_bytes
