@@ -13,7 +13,7 @@ from graphlens.trace.records import StepFlag
 
 LOOP = """
 import numpy as np
-body, head, spare = nn.Linear(4, 8), nn.Linear(8, 1), nn.Linear(8, 8)
+body, head, transform = nn.Linear(4, 8), nn.Linear(8, 1), nn.ReLU()
 opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.01 / {batches})
 kept, carried = [], torch.zeros(16, 8)
 for step in range({steps}):
@@ -74,12 +74,14 @@ ROLLOUT = """
     with torch.no_grad():
         for _ in range(40):
             head(body(torch.randn(1, 4)).tanh())
+    for _ in range(200):
+        transform(torch.randn(1, 4)).mul(2)
     late = """
 
 
 @pytest.fixture
 def after_rollouts(record, monkeypatch):
-    """Records a loop that runs its model without gradients before each step, for longer than tracing follows."""
+    """Records a loop that rolls its model out and prepares data before each step, for longer than tracing follows."""
     monkeypatch.setattr(tape, "MOST_IDLE_OPS", 50)
     monkeypatch.setattr(tape, "CALLS_PER_CHECK", 16)
     return lambda source: record(source.replace("\n    late = ", ROLLOUT))

@@ -10,6 +10,7 @@ from torch import Tensor, is_grad_enabled, nn
 
 from graphlens.capture import internals, probes
 from graphlens.capture.growth import Growth
+from graphlens.capture.leaves import has_parameters
 from graphlens.capture.names import name_everything
 from graphlens.capture.saved import tensors_in
 from graphlens.capture.schedule import ITERATIONS
@@ -60,13 +61,13 @@ class Calls:
         if self.outermost:
             self.outermost.clear()
 
-    def notice(self, site: CallSite) -> None:
-        """A call that is new, or that comes while tracing is on or has just gone off."""
+    def notice(self, site: CallSite, module: nn.Module) -> None:
+        """A call that is new, or that comes while tracing is on, has just gone off or is waiting to go on."""
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
             return
         *_, builds_graph = site
-        if builds_graph and self.schedule.is_interrupted:
+        if builds_graph and self.schedule.is_interrupted and has_parameters(module):  # unlike a transform of data
             self.schedule.resume()
         if site not in self.sites:
             is_first = site not in self.traced_once
@@ -170,7 +171,7 @@ class CallWatch:
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
                 site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
                 if is_due or site not in calls.sites:
-                    self.guard.run(calls.notice, site)
+                    self.guard.run(calls.notice, site, module)
                     if self.schedule.tracing:
                         return MethodType(self.traced, module)
         return MethodType(self.original, module)

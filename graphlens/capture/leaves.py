@@ -103,7 +103,7 @@ class Leaves:
         if known is None:
             self.module_count += 1
             record = Module(self.module_count, "", type(module).__name__)
-            known = self.modules.set(module, KnownModule(record, _has_parameters(module)))
+            known = self.modules.set(module, KnownModule(record, has_parameters(module)))
             name = name or record.kind
         if name and name != known.record.name:
             known.record.name = storable(name)
@@ -120,6 +120,6 @@ class Leaves:
         return self.sets.get(key, 0)
 
 
-def _has_parameters(module: nn.Module) -> bool:
+def has_parameters(module: nn.Module) -> bool:
     inner = filter(lambda child: child is not None, internals.children(module).values())
-    return bool(internals.own_parameters(module)) or any(map(_has_parameters, inner))  # type: ignore[arg-type]
+    return bool(internals.own_parameters(module)) or any(map(has_parameters, inner))  # type: ignore[arg-type]

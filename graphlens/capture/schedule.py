@@ -41,7 +41,7 @@ class Schedule:
         self.routine = False
         """The window is a sample, which is dropped unless it shows something new."""
         self.is_interrupted = False
-        """The window was closed for being idle, and goes on when a module is next called with gradients."""
+        """The window was closed for being idle, and goes on when a layer is next called with gradients."""
         self.step = 0
         self.iteration = 0
         self.resumed_in = -1
