@@ -87,10 +87,11 @@ def after_rollouts(record, monkeypatch):
     return lambda source: record(source.replace("\n    late = ", ROLLOUT))
 
 
-@pytest.mark.parametrize("start", [0, 150])
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize(("start", "batches"), [(0, 1), (50, 1), (0, 4)])
 @pytest.mark.parametrize("rule", VARIANTS)
-def test_long_rollouts_hide_no_fault(after_rollouts, rule, start):
-    after_rollouts(late_script(rule, f"step >= {start}", steps=300)).assert_finds(rule)
+def test_long_rollouts_hide_no_fault(after_rollouts, rule, start, batches):
+    after_rollouts(late_script(rule, f"step >= {start}", 140, batches)).assert_finds(rule)
 
 
 @pytest.mark.usefixtures("no_warm_up")

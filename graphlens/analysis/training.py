@@ -190,23 +190,28 @@ class Training:
             self._in_closure.discard(step)
 
     def _credit_untraced_update(self) -> None:
-        """L-BFGS, or a long accumulation, can take more steps to one update than are ever traced in a row."""
+        """Tracing may stop short of an update: L-BFGS and a long accumulation outlast it, and a rollout pauses it."""
         since_last_update = self._recent[max(self._last_use.values(), default=0) :]
-        waiting = {step for step in since_last_update[:-LONG_WAIT] if step in self._open}
-        for step in sorted(waiting | self._in_closure):
-            fate, held = self.fates[step], self._held_by_next_update(step)
+        for step in sorted(self._in_closure.union(filter(self._open.__contains__, since_last_update))):
+            fate, (last_step, held) = self.fates[step], self._next_update(step)
             if step in self._in_closure:
                 fate.credit((fate.waiting | fate.cleared) & (held or self.held))
-            else:
+            elif self._recent[-1] - step >= LONG_WAIT or self._is_one_series(step, last_step):
                 fate.credit(fate.waiting & held)
             if fate.used:
                 self.before_untraced_update[step] = held
 
-    def _held_by_next_update(self, step: int) -> LeafMask:
+    def _next_update(self, step: int) -> tuple[int, LeafMask]:
+        """The last step before it, and the leaves that it holds."""
         updates = self.process.all(Update)
         position = bisect.bisect_left(updates, step, key=attrgetter("after"))
         holding = self.optimizers.get(updates[position].optimizer) if position < len(updates) else None
-        return holding.leaves if holding else 0
+        return (updates[position].after, holding.leaves) if holding else (step, 0)
+
+    def _is_one_series(self, first: int, last: int) -> bool:
+        series = self.process.series[self.process.step_at[first].stack]
+        end = bisect.bisect_left(series, first, key=attrgetter("index")) + last - first
+        return end < len(series) and series[end].index == last
 
     @cached_property
     def stepped(self) -> LeafMask:
