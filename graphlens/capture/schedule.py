@@ -24,7 +24,7 @@ SAMPLE_PERIOD = 100
 LONGEST_PERIOD = 250
 """For rounds of one iteration, in a run that has long been steady or whose iterations are large."""
 MOST_HASTE = 4
-"""A young run of small iterations is sampled as often as if each were a round, but at most this many times sooner."""
+"""Early in a run of small iterations, the period is counted in iterations, but shrinks by no more than this factor."""
 MUCH_WORK = 500
 MOST_OPS_PER_STEP = 250_000
 MOST_IDLE_OPS = 10_000
@@ -110,13 +110,18 @@ class Schedule:
 
     def _pause(self) -> int:
         """In iterations. It is whole rounds, so that a sample opens just before an update and need not wait for one."""
-        length = max(self.iteration - self.opened, 1)
-        gaps = [iterations[-1] - iterations[-2] for iterations in self.updates.values() if len(iterations) > 1]
-        one_round = max(min(gaps, default=length if self.routine and length >= MOST_ITERATIONS else 1), 1)
+        length, one_round = max(self.iteration - self.opened, 1), self._round()
         rounds = LONGEST_PERIOD if one_round == 1 else SAMPLE_PERIOD
         if self.ops + self.work <= MUCH_WORK * length:
             rounds = min(max(self.iteration // one_round // 10, SAMPLE_PERIOD // min(one_round, MOST_HASTE)), rounds)
         return (rounds - rounds % 2) * one_round  # so samples fall on odd and even rounds in turn
+
+    def _round(self) -> int:
+        """The iterations from one update to the next, as far as this window shows."""
+        gaps = [iterations[-1] - iterations[-2] for iterations in self.updates.values() if len(iterations) > 1]
+        if gaps:
+            return max(min(gaps), 1)
+        return MOST_ITERATIONS if self.routine and self.iteration - self.opened >= MOST_ITERATIONS else 1
 
     def trigger(self, reason: str, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
@@ -145,6 +150,7 @@ class Schedule:
         if self.is_forced(self.step + 1):
             self.open(1)
         elif not self.tracing:
+            self.is_interrupted = False  # the step that it was to go on for has passed
             if self.iteration >= self.next_sample:
                 self.open(1, routine=True)
             else:
@@ -186,8 +192,9 @@ class Schedule:
     def _has_had_enough(self, extra: int = 0) -> bool:
         if self.ops > HEAVY_WORK:
             return self.iteration - self.opened >= 2
-        if self.warming_up and self.ops + self.work < WARM_UP_WORK:
-            return self.iteration - self.opened >= MOST_ITERATIONS
+        has_work_to_spare = self.warming_up and self.ops + self.work < WARM_UP_WORK
+        if has_work_to_spare and self.iteration - self.opened < MOST_ITERATIONS:
+            return False
         return self.iteration >= self.last_iteration + extra
 
     def _finish(self, is_new: Callable[[], bool]) -> None:
