@@ -11,7 +11,15 @@ import tempfile
 from pathlib import Path
 
 SCRIPT = str(Path(__file__).resolve().with_name("workloads.py"))
-NAMES = ("language_model", "image_classifier", "small_regressor", "varying_length", "routed_experts", "recursive_tree")
+NAMES = (
+    "language_model",
+    "image_classifier",
+    "narrow_llama",
+    "small_regressor",
+    "varying_length",
+    "routed_experts",
+    "recursive_tree",
+)
 ROUNDS = 3
 
 

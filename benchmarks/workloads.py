@@ -29,6 +29,19 @@ def image_classifier() -> Workload:
     return model, lambda: functional.cross_entropy(model(images), labels), 100
 
 
+def narrow_llama() -> Workload:
+    from transformers import LlamaConfig, LlamaForCausalLM
+
+    sizes = {"hidden_size": 192, "intermediate_size": 512, "num_hidden_layers": 6, "num_attention_heads": 6}
+    model = LlamaForCausalLM(LlamaConfig(vocab_size=2000, **sizes))
+
+    def loss() -> Tensor:
+        text = torch.randint(2000, (4, int(torch.randint(40, 64, ()))))
+        return model(text, labels=text).loss
+
+    return model, loss, 100
+
+
 def small_regressor() -> Workload:
     model = nn.Sequential(nn.Linear(20, 128), nn.SiLU(), nn.Linear(128, 128), nn.SiLU(), nn.Linear(128, 1))
     rows = torch.randn(64, 20)
@@ -82,7 +95,15 @@ def recursive_tree() -> Workload:
 
 WORKLOADS = {
     each.__name__: each
-    for each in (language_model, image_classifier, small_regressor, varying_length, routed_experts, recursive_tree)
+    for each in (
+        language_model,
+        image_classifier,
+        narrow_llama,
+        small_regressor,
+        varying_length,
+        routed_experts,
+        recursive_tree,
+    )
 }
 
 
