@@ -243,6 +243,24 @@ def test_a_long_accumulation_owes_nothing_to_the_model_of_an_earlier_phase(recor
     record(source).assert_quiet()
 
 
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("batches", [8, 100])
+def test_gradients_that_are_handed_on_after_a_long_accumulation_are_no_fault(record, batches):
+    source = script(f"""
+        latent, head = nn.Parameter(torch.randn(4, 4)), nn.Linear(4, 1)
+        binary = torch.zeros(4, 4, requires_grad=True)
+        opt = torch.optim.SGD([latent, *head.parameters()], lr=1e-4)
+        for step in range(1, 3 * {batches}):
+            with torch.no_grad():
+                binary.copy_(latent.sign())
+            head(torch.randn(2, 4) @ binary).square().mean().backward()
+            if step % {batches} == 0:
+                latent.grad, binary.grad = binary.grad, None
+                opt.step(), opt.zero_grad()
+    """)
+    record(source).assert_quiet()
+
+
 EVALUATIONS = {
     "a line of its own": "if late: model(held_out).sum().item()",
     "a shared function": "if late: loss_of(held_out).item()",

@@ -196,10 +196,20 @@ class Training:
             fate, (last_step, held) = self.fates[step], self._next_update(step)
             if step in self._in_closure:
                 fate.credit((fate.waiting | fate.cleared) & (held or self.held))
-            elif self._recent[-1] - step >= LONG_WAIT or self._is_one_series(step, last_step):
+            if self._is_given_gradients_by_hand:  # which may be done just before the update, unseen
+                continue
+            if self._recent[-1] - step >= LONG_WAIT or self._is_one_series(step, last_step):
                 fate.credit(fate.waiting & held)
             if fate.used:
                 self.before_untraced_update[step] = held
+
+    @cached_property
+    def _is_given_gradients_by_hand(self) -> bool:
+        process, sets = self.process, self.process.leaf_sets
+        reached = union(
+            sets[key] for key in {each.leaves for each in process.steps if each.flags & StepFlag.ACCUMULATES}
+        )
+        return any(sets[each.used] & ~sets[each.zero] & ~reached for each in process.all(Applied))
 
     def _next_update(self, step: int) -> tuple[int, LeafMask]:
         """The last step before it, and the leaves that it holds."""

@@ -28,20 +28,18 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
     return [parameter for group in groups for parameter in group["params"]]
 
 
-def rates_of(optimizer: Optimizer) -> tuple[float, ...]:
-    rates = (group.get("lr") for group in optimizer.param_groups)
-    return tuple(rate if isinstance(rate, float | int) else 0 for rate in rates)
-
-
 class Reading:
     """The parameters of a traced update, as they were before it."""
 
     def __init__(
-        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, has_closure: bool, is_first: bool
+        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, reads_after: bool, is_first: bool
     ) -> None:
-        """The first update that is traced has no earlier rate to go by, so it is not checked for a stall."""
-        self.parameters, self.at, self.has_closure = parameters, at, has_closure
-        moving = [each for each in parameters if each.requires_grad and (has_closure or each.grad is not None)]
+        """Gradients are read after an update that has a closure, or that was not traced when it began.
+
+        The first update that is traced has no earlier rate to go by, so it is not checked for a stall.
+        """
+        self.parameters, self.at, self.reads_after = parameters, at, reads_after
+        moving = [each for each in parameters if each.requires_grad and (reads_after or each.grad is not None)]
         self.readable = list(filter(may_read, moving))
         self.samples = [] if is_first else [probes.sample(parameter) for parameter in self.readable]
 
@@ -119,7 +117,8 @@ class Updates:
         if not trainer.updates:
             schedule.has_optimizer |= not internals.in_backward()
             schedule.trigger("optimizer step")
-            trainer.rates = () if reading else rates_of(optimizer)
+            if schedule.tracing and not reading:  # the next update may be too far off to be traced
+                reading = Reading(parameters_of(optimizer), schedule.may_read, self.log.at, True, is_first=True)
         trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
         self.writer.add(Update(trainer.id, stack, trainer.after))
         if schedule.tracing:
@@ -138,7 +137,7 @@ class Updates:
         def ids(parameters: Any) -> int:
             return self.leaves.set_of(leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf)
 
-        if reading.has_closure:
+        if reading.reads_after:
             reading.read_gradients()
         checked = reading.movable() if self._has_settled_rate(optimizer, trainer) else []
         stalled = [
@@ -173,5 +172,6 @@ class Updates:
     @staticmethod
     def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:
         """A rate of zero stalls on purpose, and one that is warming up will not stall for long."""
-        earlier, trainer.rates = trainer.rates, rates_of(optimizer)
+        rates = [group.get("lr") for group in optimizer.param_groups]
+        earlier, trainer.rates = (trainer.rates, tuple(rate if isinstance(rate, float | int) else 0 for rate in rates))
         return bool(earlier) and all(0 < rate <= before for rate, before in zip(trainer.rates, earlier))
