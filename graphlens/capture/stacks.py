@@ -108,7 +108,7 @@ class Stacks:
                 site = 0 if is_ours(code) else self._site_of(_span(code, instruction, line), code.co_qualname)
                 self.sites_at[key] = site
             if site:
-                stack = self.links.get((stack, site)) or self._link(stack, site)
+                stack = self._link(stack, site)
         return stack
 
     def _site_of(self, span: Span, function: str) -> int:
