@@ -3,7 +3,7 @@
 import bisect
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphlens.analysis.process import Process
@@ -19,6 +19,8 @@ class Branch:
     ops: list[Op]
     attached: bool
     """It grows out of a graph that a step did walk, or that was built while tracing was off."""
+    gatherers: set[tuple[int, str]] = field(default_factory=set)
+    """The stacks and names of its ops that only work on results."""
 
 
 def saved_bytes(ops: Iterable[Op]) -> int:
@@ -59,10 +61,10 @@ class Lifetimes:
 
     @cached_property
     def branches(self) -> list[Branch]:
-        """A running total does not join the graphs that are added to it."""
+        """What gathers results, as a running total or a buffer does, does not join the graphs that they come from."""
         ops = self.process.ops
         branch_of: dict[int, Branch] = {}
-        used: set[int] = set(self.walks)
+        used, in_model = set(self.walks), self._in_model()
         for op in ops.values():
             if not op.flags & OpFlag.GRAD or op.flags & OpFlag.LEAF or op.id in used:
                 continue
@@ -71,18 +73,31 @@ class Lifetimes:
                 used.add(op.id)
                 continue
             branch = Branch([op], any(arg in used for arg in op.args))
-            for arg in op.args:
-                other = branch_of.get(arg)
-                is_total = other and not op.call and op.name.strip("_") == "add" and ops[arg].stack == op.stack
-                if other and other is not branch and not is_total:
-                    branch = _merge(branch_of, branch, other)
+            sources = {id(branch_of[arg]): branch_of[arg] for arg in op.args if arg in branch_of}
+            joined = list(sources.values())
+            if op.id not in in_model:
+                branch.gatherers.add(site := (op.stack, op.name))
+                fresh = [source for source in joined if site not in source.gatherers]
+                joined = fresh if fresh or branch.attached else joined
+            for source in joined:
+                branch = _merge(branch_of, branch, source)
             branch_of[op.id] = branch
         return list({id(branch): branch for branch in branch_of.values()}.values())
+
+    def _in_model(self) -> set[int]:
+        """Ops that are in a module or use a leaf, and all that leads to them."""
+        ops, found = self.process.ops, set[int]()
+        leaves = {op.id for op in ops.values() if op.flags & OpFlag.LEAF}
+        for op in reversed(ops.values()):
+            if op.id in found or op.call or not leaves.isdisjoint(op.args):
+                found.update((op.id, *op.args))
+        return found
 
 
 def _merge(branch_of: dict[int, Branch], first: Branch, second: Branch) -> Branch:
     small, large = sorted((first, second), key=lambda branch: len(branch.ops))
     large.ops += small.ops
+    large.gatherers |= small.gatherers
     large.attached = large.attached or small.attached
     branch_of.update(dict.fromkeys((op.id for op in small.ops), large))
     return large

@@ -1,8 +1,8 @@
 """Graphs that are finished with pile up, because something still refers to them.
 
-A tensor that is stored in a list, added to a running total or kept on a module holds every node behind it.
-After an ordinary backward those nodes have given up their saved tensors, so the leak is slow; a graph
-that backward never ran through keeps them all. graphlens names the variable that holds them.
+A tensor that is stored in a list, written into a buffer, added to a running total or kept on a module holds every
+node behind it. After an ordinary backward those nodes have given up their saved tensors, so the leak is slow;
+a graph that backward never ran through keeps them all. graphlens names the variable that holds them.
 
 It stays quiet for the last loss, and for graphs that a later backward uses.
 
