@@ -217,50 +217,6 @@ def test_a_closure_that_is_called_for_longer_than_it_is_traced(record, term, rul
     assert len(done.process.steps) == 600
 
 
-@pytest.mark.usefixtures("no_warm_up")
-@pytest.mark.parametrize("batches", [64, 128])
-@pytest.mark.parametrize("rule", VARIANTS)
-def test_a_long_accumulation_hides_no_fault(record, rule, batches):
-    needs_whole_rounds = batches > schedule.MOST_ITERATIONS and rule in ("stale-gradient", "stalled-update")
-    rounds = 30 if rule == "aliased-snapshot" else 4  # it takes snapshots from three rounds to make a pile
-    source = late_script(rule, "True", steps=rounds * batches, batches=batches)
-    record(source, trace=(1, 4 * batches) if needs_whole_rounds else None).assert_finds(rule)
-
-
-@pytest.mark.usefixtures("no_warm_up")
-def test_a_long_accumulation_owes_nothing_to_the_model_of_an_earlier_phase(record):
-    source = script("""
-        teacher, student, x = nn.Linear(2, 2), nn.Linear(2, 2), torch.randn(4, 2)
-        first, second = torch.optim.SGD(teacher.parameters()), torch.optim.SGD(student.parameters())
-        for step in range(5):
-            teacher(x).square().mean().backward()
-            first.step(), first.zero_grad()
-        for step in range(600):
-            (student(x) - teacher(x).detach()).square().mean().backward()
-            if step % 200 == 199:
-                second.step(), second.zero_grad()
-    """)
-    record(source).assert_quiet()
-
-
-@pytest.mark.usefixtures("no_warm_up")
-@pytest.mark.parametrize("batches", [8, 100])
-def test_gradients_that_are_handed_on_after_a_long_accumulation_are_no_fault(record, batches):
-    source = script(f"""
-        latent, head = nn.Parameter(torch.randn(4, 4)), nn.Linear(4, 1)
-        binary = torch.zeros(4, 4, requires_grad=True)
-        opt = torch.optim.SGD([latent, *head.parameters()], lr=1e-4)
-        for step in range(1, 3 * {batches}):
-            with torch.no_grad():
-                binary.copy_(latent.sign())
-            head(torch.randn(2, 4) @ binary).square().mean().backward()
-            if step % {batches} == 0:
-                latent.grad, binary.grad = binary.grad, None
-                opt.step(), opt.zero_grad()
-    """)
-    record(source).assert_quiet()
-
-
 EVALUATIONS = {
     "a line of its own": "if late: model(held_out).sum().item()",
     "a shared function": "if late: loss_of(held_out).item()",

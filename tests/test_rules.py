@@ -108,6 +108,82 @@ def test_holder_with_a_key_for_each_step(record):
     assert done.assert_finds("retained-graph").message.endswith("held by log")
 
 
+GATHERINGS = [
+    "kept[step] = out",
+    "kept[step].copy_(out)",
+    "kept[step] += out",
+    "kept.index_copy_(0, torch.tensor([step]), out[None])",
+    "kept = 0.9 * kept + 0.1 * out",
+    "kept.mul_(0.9).add_(out, alpha=0.1)",
+    "kept = torch.max(kept, out)",
+    "kept = torch.cat([kept, out[None]])",
+]
+
+
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("training", ["", "model(torch.randn(8, 4)).sum().backward()"], ids=["alone", "in training"])
+@pytest.mark.parametrize("gathering", GATHERINGS)
+def test_results_that_are_gathered_in_one_tensor_are_a_pile(record, gathering, training):
+    source = script(f"""
+        model, kept = nn.Sequential(nn.Linear(4, 8), nn.Tanh(), nn.Linear(8, 2)), torch.zeros(40, 2)
+        for step in range(40):
+            out = model(torch.randn(4))
+            {gathering}  # <-
+            {training}
+    """)
+    assert record(source).assert_finds("retained-graph").message.endswith("held by kept")
+
+
+@pytest.mark.parametrize("turn", ["h = (h @ weight + cell(row)).tanh()", "h = cell(0.9 * h + row)", "h = h.softmax(0)"])
+def test_one_graph_that_is_built_in_a_loop_is_no_pile(record, turn):
+    source = script(f"""
+        cell, weight = nn.Linear(4, 4), torch.randn(4, 4, requires_grad=True)
+        h = cell(torch.ones(4))
+        for row in torch.randn(40, 4):
+            {turn}
+        for _ in range(3):
+            cell(torch.randn(4)).sum().backward()
+    """)
+    record(source).assert_quiet()
+
+
+FIT = """
+    model, x = nn.Linear(4, 1), torch.randn(64, 4)
+    opt = torch.optim.{optimizer}
+    def closure():
+        opt.zero_grad()
+        loss = F.mse_loss(model(x + {noise} * torch.randn(64, 4)), x.sum(1, True) + 1)
+        loss.backward()
+        return loss
+    for step in range(1200):
+        {schedule}
+        opt.step(closure)
+"""
+
+
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        "SGD(model.parameters(), lr=0.05)",
+        "SGD(model.parameters(), lr=0.05, weight_decay=0.1)",
+        "Adam(model.parameters(), lr=0.03)",
+        "LBFGS(model.parameters())",
+    ],
+)
+def test_a_fit_that_has_converged_has_not_stalled(record, optimizer):
+    record(script(FIT.format(optimizer=optimizer, noise=0, schedule=""))).assert_quiet()
+
+
+@pytest.mark.parametrize(
+    ("annealed", "trace", "rules"),
+    [("step >= 1170", (1180, 1190), []), ("300 < step < 600", None, []), ("step >= 900", None, ["stalled-update"])],
+)
+def test_a_rate_that_anneals_for_a_while_is_no_stall(record, annealed, trace, rules):
+    schedule = f"opt.param_groups[0]['lr'] = 1e-12 if {annealed} else 0.01"
+    source = script(FIT.format(optimizer="SGD(model.parameters())", noise=1, schedule=schedule))
+    assert [finding.rule for finding in record(source, trace=trace).loud] == rules
+
+
 def test_graphs_stored_for_a_backward_each_are_no_pile(record):
     record(
         script("""

@@ -2,13 +2,13 @@
 
 import bisect
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter, itemgetter
 
 from graphlens.analysis.flow import Flow
-from graphlens.analysis.process import LeafMask, Process, mask_of, union
+from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, union
 from graphlens.trace.records import Applied, Backward, Op, OpFlag, Optimizer, StepFlag, Update, Window
 
 HANDLES = ("grad", "data", "detach")
@@ -79,7 +79,7 @@ class Training:
     def _replay(self) -> None:
         process, flow = self.process, self.flow
         self._manual = {op.id: leaves for op, leaves in flow.manual_updates}
-        events: list[tuple[float, object]] = [(each.at - 0.5, each) for each in process.all(Window)]
+        events: list[tuple[float, object]] = [(each.at - 0.5, each) for each in process.all(Window) if each.opens]
         events += [(each.at, each) for each in process.passes.values()]
         events += [(each.at, each) for each in process.all(Applied)]
         events += [
@@ -87,6 +87,7 @@ class Training:
             for op in process.ops.values()
             if op.flags & OpFlag.GRADIENT or op.id in flow.from_gradient or op.id in self._manual
         ]
+        self._adding_to_stale: set[int] = set()
         self._start_window()
         for _, event in sorted(events, key=itemgetter(0)):
             if isinstance(event, Op):
@@ -95,12 +96,12 @@ class Training:
                 self._backward(event)
             elif isinstance(event, Applied):
                 self._use(event.stack, process.leaf_sets[event.held], event)
-            else:
+            elif isinstance(event, Window):
                 self._credit_untraced_update()
-                self._start_window()
+                self._start_window(self._still_stale(event))
         self._credit_untraced_update()
 
-    def _start_window(self) -> None:
+    def _start_window(self, stale: LeafMask = 0) -> None:
         self._recent: list[int] = []
         self._open: dict[int, Fate] = {}
         self._in_closure: set[int] = set()
@@ -109,7 +110,29 @@ class Training:
         self._handles: dict[int, list[Fate]] = {}
         self._returned: dict[int, tuple[int, ...]] = {}
         """For values made of what `autograd.grad` returned, the latest steps that they come from."""
-        self._consumed = self._stale = 0
+        self._consumed, self._stale = 0, stale
+
+    def _still_stale(self, window: Window) -> LeafMask:
+        """The last window's stale gradients, if only the series that found them so have written to them since."""
+        process, sets = self.process, self.process.leaf_sets
+        if not self._stale or not self._recent or self._may_have_by_products:
+            return 0
+        between = filter(None, map(process.step_at.get, range(self._recent[-1] + 1, window.after + 1)))
+        adding = [step for step in between if step.flags & StepFlag.ACCUMULATES and sets[step.leaves] & self._stale]
+        if any(step.stack not in self._adding_to_stale for step in adding):
+            return 0
+        passes = Counter(step.leaves for step in adding)
+        return mask_of(
+            leaf
+            for writes, leaves in window.writes
+            for leaf in leaves_in(sets[leaves] & self._stale)
+            if writes == sum(count for reached, count in passes.items() if sets[reached] >> leaf & 1)
+        )
+
+    @cached_property
+    def _may_have_by_products(self) -> bool:
+        """As when passes serve an input. Those may be cleared at any time, and through `.data` that is not counted."""
+        return bool(union(self.flow.from_gradient.values()) & ~self.held)
 
     def _backward(self, backward: Backward) -> None:
         step = self.process.step_at[backward.step]
@@ -119,7 +142,9 @@ class Training:
             self._in_closure.add(step.index)
         if step.flags & (StepFlag.FAILED | StepFlag.ACCUMULATES) == StepFlag.ACCUMULATES:
             self._open[step.index] = fate
-            self._stale |= self._consumed & mask_of(backward.carried)
+            if stale := self._consumed & mask_of(backward.carried):
+                self._stale |= stale
+                self._adding_to_stale.add(step.stack)
 
     def _op(self, op: Op) -> None:
         own, flags = 1 << op.leaf if op.leaf else 0, op.flags

@@ -1,9 +1,11 @@
 """The leaves and modules that a process has, under the ids and names that the trace gives them."""
 
+import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from torch import Tensor, nn
+from torch import Tensor, UntypedStorage, nn
 
 from graphlens.capture import internals
 from graphlens.capture.saved import is_parameter, shape_of, storages_of
@@ -13,6 +15,11 @@ from graphlens.trace.records import Leaf, LeafSet, Module
 from graphlens.trace.writer import Writer
 
 MOST_CACHED_SETS = 4096
+
+
+class GradientMark(NamedTuple):
+    storage: weakref.ref[UntypedStorage]
+    version: int
 
 
 @dataclass(slots=True)
@@ -25,7 +32,13 @@ class Trainer:
     """Of its last update."""
     after: int = 0
     """The step before that."""
+    iteration: int = 0
+    """Of its last update, or of its making."""
+    far_wait: int = 0
+    """The iterations between the last two of its updates that were far apart."""
     rates: tuple[float, ...] = ()
+    first_gradient: float = 0
+    """The largest value in the first gradients that were read."""
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +50,8 @@ class KnownLeaf:
     """How many traced steps have reached it."""
     reached_at: int = 0
     """Where the last of them is on the tape."""
+    gradient: GradientMark | None = None
+    """At the end of the last window in the trace."""
     named: bool = False
     """Whether the name comes from one of the user's variables."""
 

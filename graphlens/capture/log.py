@@ -45,12 +45,15 @@ class Log:
     def is_new(self) -> bool:
         return len(self.facts) > self.known_facts
 
-    def open(self) -> None:
+    def open(self, writes: tuple[tuple[int, int], ...]) -> None:
         self.floor, self.known_facts = self.at, len(self.facts)
-        self.add(Window(True, self.at, self.schedule.step))
+        self.add(Window(True, self.at, self.schedule.step, writes))
+
+    def will_drop(self) -> bool:
+        return self.schedule.routine and not self.is_new()
 
     def close(self) -> None:
-        if self.schedule.routine and not self.is_new():
+        if self.will_drop():
             censuses = [record for record in self.records if isinstance(record, Census)]
             died = [op for census in censuses for span in census.died for op in range(*span)]
             earlier = ranges(op for op in died if op < self.floor and op not in self.dropped)

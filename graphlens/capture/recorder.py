@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from graphlens.capture.calls import Calls
+from graphlens.capture.gradients import mark_gradients, writes_since_marked
 from graphlens.capture.growth import Growth
 from graphlens.capture.hooks import Hooks
 from graphlens.capture.leaves import Leaves
@@ -103,12 +104,14 @@ class Recorder:
 
     def _window_changed(self) -> None:
         if self.schedule.tracing:
-            self.log.open()
+            self.log.open(writes_since_marked(self.leaves))
             self.tape.begin_step()
             self.tape.values.restart()
         else:
             self.growth.census()
             self.tape.aliases.report_piles(tensors_too=self.has_paused)
+            if not self.log.will_drop():
+                mark_gradients(self.leaves)
             self.log.close()
             self.calls.results.clear()
             self.lifetimes.collector.defer_promotions(False)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from torch import Tensor
 
+from graphlens.capture.far_updates import FarUpdates
+
 if TYPE_CHECKING:
     from graphlens.capture.history import Series
 
@@ -51,6 +53,7 @@ class Schedule:
         self.triggers: Counter[str] = Counter()
         self.quiet_until: dict[str, int] = {}
         self.has_optimizer = False
+        self.far = FarUpdates()
         self.warming_up = True
         self._reset_window()
 
@@ -147,6 +150,8 @@ class Schedule:
         series.iteration = self.iteration
 
     def end_step(self, is_new: Callable[[], bool]) -> None:
+        if self.iteration + 1 >= self.far.next():
+            self._meet_far_update()
         if self.is_forced(self.step + 1):
             self.open(1)
         elif not self.tracing:
@@ -157,9 +162,21 @@ class Schedule:
                 self._look_ahead()
         else:
             # One iteration more than asked for, so that the last one's update is seen even if made by hand.
-            overdue = self.iteration - self.last_update > MOST_ITERATIONS and self.iteration > self.last_iteration
-            if overdue or (self._has_had_enough(extra=1) and not self.has_optimizer):
+            if self._waits_in_vain() or (self._has_had_enough(extra=1) and not self.has_optimizer):
                 self._finish(is_new)
+
+    def _waits_in_vain(self) -> bool:
+        is_overdue = self.iteration - self.last_update > MOST_ITERATIONS
+        return self.iteration > self.last_iteration and (is_overdue or self.far.foresees_all_updates(self.iteration))
+
+    def note_far_update(self, optimizer: int, wait: int, earlier_wait: int) -> None:
+        self.far.note(optimizer, self.iteration, wait, earlier_wait)
+        self.quiet_through = 0  # so that the next step works it out again
+
+    def _meet_far_update(self) -> None:
+        is_wanted, is_sample = self.far.arrive(self.iteration + 1)
+        if is_wanted:  # the iterations on both sides of it
+            self.open(2, routine=is_sample and (self.routine or not self.tracing))
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         (iterations := self.updates[site]).append(self.iteration)
@@ -182,7 +199,8 @@ class Schedule:
 
     def _look_ahead(self) -> None:
         """There is at least one step to an iteration, so this may fall short, and is then worked out again."""
-        self.quiet_through = min(self.step + self.next_sample - self.iteration - 1, self.last_step)
+        next_window = min(self.next_sample, self.far.next() - 1)
+        self.quiet_through = min(self.step + next_window - self.iteration - 1, self.last_step)
         if self.forced and self.step < self.forced[1]:
             self.quiet_through = min(self.quiet_through, self.forced[0] - 2)
 
@@ -206,4 +224,5 @@ class Schedule:
         if is_worth_it := self.routine and is_new():
             self.open()
             self.look_longer()
+            self.far.follow()
         return is_worth_it

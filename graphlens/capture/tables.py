@@ -2,7 +2,7 @@
 
 import weakref
 from functools import partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 V = TypeVar("V")
 
@@ -31,6 +31,9 @@ class SideTable(Generic[V]):
 
     def values(self) -> list[V]:
         return [value for value, _ in self.entries.copy().values()]
+
+    def items(self) -> list[tuple[Any, V]]:
+        return [(key, value) for value, reference in self.entries.copy().values() if (key := reference()) is not None]
 
     def clear(self) -> None:
         self.entries.clear()

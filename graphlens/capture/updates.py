@@ -4,13 +4,14 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
 from graphlens.capture import internals, probes
+from graphlens.capture.far_updates import FAR_APART
 from graphlens.capture.leaves import Trainer
 from graphlens.capture.names import name_everything
+from graphlens.capture.readings import Reading
 from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.tables import SideTable
 from graphlens.capture.tape import Tape
@@ -19,42 +20,11 @@ from graphlens.trace.records import Applied, Update
 
 MOST_NAMED_OPTIMIZERS = 16
 MOST_UNWRITTEN = 1000
-NOISE = 1e-3
-"""A gradient this small beside the largest may be rounding error, as that of a bias which cancels."""
 
 
 def parameters_of(optimizer: Optimizer) -> list[Tensor]:
     groups = vars(optimizer).get("param_groups") or optimizer.param_groups
     return [parameter for group in groups for parameter in group["params"]]
-
-
-class Reading:
-    """The parameters of a traced update, as they were before it."""
-
-    def __init__(
-        self, parameters: list[Tensor], may_read: Callable[[Tensor], bool], at: int, reads_after: bool, is_first: bool
-    ) -> None:
-        """Gradients are read after an update that has a closure, or that was not traced when it began.
-
-        The first update that is traced has no earlier rate to go by, so it is not checked for a stall.
-        """
-        self.parameters, self.at, self.reads_after = parameters, at, reads_after
-        moving = [each for each in parameters if each.requires_grad and (reads_after or each.grad is not None)]
-        self.readable = list(filter(may_read, moving))
-        self.samples = [] if is_first else [probes.sample(parameter) for parameter in self.readable]
-
-    def read_gradients(self) -> None:
-        self.used = [parameter for parameter in self.parameters if parameter.grad is not None]
-        self.sizes = probes.magnitudes([probes.extremes(parameter.grad) for parameter in self.readable])
-
-    def movable(self) -> list[tuple[Tensor, Tensor | None]]:
-        """The parameters, with their samples, whose gradient is more than noise."""
-        largest = max((size for size in self.sizes if size and not probes.is_nonfinite(size)), default=0.0)
-        return [
-            (parameter, sample)
-            for parameter, sample, size in zip(self.readable, self.samples, self.sizes)
-            if size and sample is not None and size > largest * max(NOISE, 8 * torch.finfo(sample.dtype).eps)
-        ]
 
 
 class Updates:
@@ -82,7 +52,7 @@ class Updates:
         is_new = trainer is None
         if trainer is None:
             self.count += 1
-            trainer = self.trainers.set(optimizer, Trainer(self.count))
+            trainer = self.trainers.set(optimizer, Trainer(self.count, iteration=self.schedule.iteration))
         added = []
         for parameter in parameters:
             leaf = self.leaves.of(parameter)
@@ -119,6 +89,12 @@ class Updates:
             schedule.trigger("optimizer step")
             if schedule.tracing and not reading:  # the next update may be too far off to be traced
                 reading = Reading(parameters_of(optimizer), schedule.may_read, self.log.at, True, is_first=True)
+        wait, trainer.iteration = schedule.iteration - trainer.iteration, schedule.iteration
+        if wait > FAR_APART:
+            schedule.note_far_update(trainer.id, wait, trainer.far_wait)
+            trainer.far_wait = wait
+        else:
+            schedule.far.last_near_update = schedule.iteration
         trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
         self.writer.add(Update(trainer.id, stack, trainer.after))
         if schedule.tracing:
@@ -139,13 +115,7 @@ class Updates:
 
         if reading.reads_after:
             reading.read_gradients()
-        checked = reading.movable() if self._has_settled_rate(optimizer, trainer) else []
-        stalled = [
-            parameter
-            for parameter, sample in checked
-            if probes.are_equal(sample, probes.sample(parameter))
-            and probes.magnitude(probes.extremes(probes.sample(parameter.grad)))
-        ]
+        checked, stalled = reading.check_for_stalls(optimizer, trainer)
         is_scaled = getattr(optimizer, "found_inf", None) is not None  # a fused step skips overflows by itself
         sizes = [] if is_scaled else list(zip(reading.readable, reading.sizes))
         applied = Applied(
@@ -155,7 +125,7 @@ class Updates:
             self.log.at,
             held=ids(parameter for parameter in reading.parameters if parameter.requires_grad),
             used=ids(reading.used),
-            checked=ids(parameter for parameter, _ in checked),
+            checked=ids(checked),
             stalled=ids(stalled),
             nonfinite=ids(parameter for parameter, size in sizes if probes.is_nonfinite(size)),
             zero=ids(parameter for parameter, size in sizes if size == 0),
@@ -168,10 +138,5 @@ class Updates:
         for symptom in ("stalled", "nonfinite", "zero"):
             if getattr(applied, symptom):
                 self.log.note(symptom, trainer.stack)
-
-    @staticmethod
-    def _has_settled_rate(optimizer: Optimizer, trainer: Trainer) -> bool:
-        """A rate of zero stalls on purpose, and one that is warming up will not stall for long."""
-        rates = [group.get("lr") for group in optimizer.param_groups]
-        earlier, trainer.rates = (trainer.rates, tuple(rate if isinstance(rate, float | int) else 0 for rate in rates))
-        return bool(earlier) and all(0 < rate <= before for rate, before in zip(trainer.rates, earlier))
+        if checked and not stalled and ("stalled", trainer.stack) in self.log.facts:
+            self.log.note("moving again", trainer.stack)

@@ -3,7 +3,8 @@
 In bfloat16, a weight near 1 moves only by steps of about 0.4%. Anything less rounds away, in every update.
 
 graphlens compares a sample of each parameter before and after traced updates. It stays quiet for a learning
-rate that is zero or still warming up, for skipped steps, and for gradients that are only rounding noise.
+rate that is zero or still warming up, for the last 5% of a run, where a schedule may anneal it, for skipped steps,
+for gradients that are only rounding noise, and for a fit that has converged.
 
 ```diff
 -model = nn.LayerNorm(32, bias=False, dtype=torch.bfloat16)
@@ -30,6 +31,7 @@ from graphlens.trace.records import Applied
 
 SEVERITY = Severity.WARNING
 NEARLY_ALL = 0.9
+ANNEALING_SHARE = 0.05
 
 
 def check(process: Process) -> Iterator[Finding]:
@@ -57,4 +59,10 @@ def check(process: Process) -> Iterator[Finding]:
 
 def _stalls(process: Process, updates: list[Applied], leaf: LeafMask) -> list[Applied]:
     checked = [each for each in updates if process.leaf_sets[each.checked] & leaf]
-    return recurring(checked, lambda each: process.leaf_sets[each.stalled] & leaf, NEARLY_ALL)[0]
+    stalls, _ = recurring(checked, lambda each: process.leaf_sets[each.stalled] & leaf, NEARLY_ALL)
+    return stalls if stalls and not _is_near_the_end(process, stalls[0]) else []
+
+
+def _is_near_the_end(process: Process, update: Applied) -> bool:
+    step = max((step for step, each in process.passes.items() if each.at < update.at), default=0)
+    return bool(step) and step > (1 - ANNEALING_SHARE) * process.steps[-1].index

@@ -371,6 +371,8 @@ class Window(Record):
     opens: bool
     at: int
     after: int
+    writes: tuple[tuple[int, int], ...] = ()
+    """Of the gradients that have lasted since the last window: how often they were written, and the set of leaves."""
 
 
 Definition = Site | Stack | Leaf | LeafSet | Module | Optimizer | Graph
