@@ -52,12 +52,13 @@ class Lifetimes:
         return any(step and not step.flags & StepFlag.RETAINS for step in steps)
 
     @cached_property
-    def walked_stacks(self) -> set[int]:
-        return {self.process.ops[op].stack for op in self.walks if op in self.process.ops}
+    def last_walked(self) -> dict[int, int]:
+        """By stack, the last op that a step walked."""
+        return {self.process.ops[op].stack: op for op in sorted(self.walks) if op in self.process.ops}
 
     def is_abandoned(self, op: Op) -> bool:
         """As opposed to one that was still waiting for its backward when the trace ended."""
-        return op.id in self.died or (op.stack not in self.walked_stacks and self.process.ended_normally)
+        return op.id in self.died or (self.last_walked.get(op.stack, NEVER) > op.id and self.process.ended_normally)
 
     @cached_property
     def branches(self) -> list[Branch]:

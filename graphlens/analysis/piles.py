@@ -67,7 +67,7 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Ha
                 following = bisect.bisect(step_times, op.id)
                 if following < len(step_times):
                     add(op, ("beside", following), step_times[following] + 1)
-            elif lifetimes.is_abandoned(op) or (op.stack not in lifetimes.walked_stacks and not process.end):
+            elif lifetimes.is_abandoned(op) or (op.stack not in lifetimes.last_walked and not process.end):
                 add(op, number, op.id)
     return spans
 

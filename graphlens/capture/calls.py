@@ -19,6 +19,9 @@ from graphlens.capture.tape import Tape
 from graphlens.trace.records import Call, Repeat
 
 MOST_COMPARISONS = 8
+TIMES_TO_SEE_A_PILE = 5
+FIRST_OPS = 32
+"""Enough to get past the leaves that a call meets first."""
 CALLS_BEFORE_A_CENSUS = (4, 8, 32, 128)
 """Of one site with no step in between, as in an evaluation."""
 
@@ -43,8 +46,8 @@ class Calls:
         self.count = 0
         self.sites: set[CallSite] = set()
         """Those that need no more tracing."""
-        self.traced_once: set[CallSite] = set()
-        """A graph that is wasted only once is no fault, so a site that builds one is traced twice."""
+        self.traced_at: dict[CallSite, list[int]] = {}
+        """Where on the tape the others have been traced."""
         self.inner: set[int] = set()
         """The ids of modules that have been seen called by another."""
         self.since_step = self.previous = 0
@@ -69,15 +72,24 @@ class Calls:
         *_, builds_graph = site
         if builds_graph and self.schedule.is_interrupted and has_parameters(module):  # unlike a transform of data
             self.schedule.resume()
+        if site not in self.sites and not self._needs_tracing(site):
+            self.sites.add(site)
         if site not in self.sites:
-            is_first = site not in self.traced_once
-            self.schedule.trigger("call site", ITERATIONS if is_first else 1)
+            self.schedule.trigger("call site", 1 if site in self.traced_at else ITERATIONS)
             if self.schedule.tracing:
-                (self.traced_once if is_first and builds_graph else self.sites).add(site)
+                self.traced_at.setdefault(site, []).append(self.log.at)
         elif self.since_step > self.usual:
             self.usual *= 4
             self.schedule.trigger("many calls")
         self.sync()
+
+    def _needs_tracing(self, site: CallSite) -> bool:
+        """A graph that is wasted only once is no fault, and it takes more to show that graphs pile up."""
+        times, (*_, builds_graph) = self.traced_at.get(site, []), site
+        if len(times) < 1 + builds_graph:
+            return True
+        first_ops = range(times[0], min(times[0] + FIRST_OPS, times[-1]))
+        return len(times) < TIMES_TO_SEE_A_PILE and any(map(self.tape.values.lifetimes.ops.get, first_ops))
 
     def observe(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         tape, context, module = self.tape, self.tape.context, args[0]

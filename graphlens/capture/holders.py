@@ -27,12 +27,14 @@ HARMLESS = re.compile(r"\.(item|detach|tolist|numpy)\(\)|\.data\b|^float\(")
 class Hoard:
     """What the tensors under one path keep alive."""
 
+    tensors: int = 0
     tips: list[Tag] = field(default_factory=list)
     steps: set[int] = field(default_factory=set)
     ops: dict[int, int] = field(default_factory=dict)
     """The stack of each."""
 
     def absorb(self, other: "Hoard") -> None:
+        self.tensors += other.tensors
         self.tips += other.tips
         self.steps |= other.steps
         self.ops |= other.ops
@@ -77,6 +79,7 @@ def _node_of(found: Found) -> internals.Node | None:
 
 
 def _collect(tip: internals.Node, hoard: Hoard, lifetimes: Lifetimes) -> int:
+    hoard.tensors += 1
     if tag := lifetimes.tag_of(tip):
         hoard.tips.append(tag)
     seen, pending = {tip}, [tip]
@@ -108,8 +111,8 @@ def _stores_in(tree: ast.Module) -> list[tuple[ast.AST, list[ast.expr], list[ast
 
 def _storing_line(path: tuple[str, ...], hoard: Hoard, stacks: Stacks) -> int:
     """The statement whose target reads most like the path, and which does not plainly store a number."""
-    if path[-1].startswith("<") and "[*]" in path:  # closures in a container, not a container in a closure
-        path = path[:-1]
+    if "[*]" in path and hoard.tensors >= hoard.graphs():  # it is the container that grows, not what is in it
+        path = path[: len(path) - path[::-1].index("[*]")]
     names = [step.strip(".<>") for step in path if not step.startswith("[")]
     words = {step.strip(".<>[]'") for step in path}
     made_at = [span for tip in hoard.tips[:8] for span in stacks.user_spans[tip.stack]]

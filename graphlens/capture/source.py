@@ -11,7 +11,10 @@ from graphlens.capture.stacks import Span
 
 Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
 CONVERSIONS = frozenset(("cpu", "cuda", "to", "clone", "float", "numpy", "requires_grad_"))
-ADDING_METHODS = frozenset(("append", "appendleft", "extend", "add", "insert", "put", "update", "setdefault"))
+ADDING_METHODS = frozenset(
+    ("append", "appendleft", "extend", "add", "insert", "put", "put_nowait", "update", "setdefault", "register_hook")
+)
+ADDING_FUNCTIONS = frozenset(("heappush", "heappushpop", "heapreplace", "insort", "insort_left", "insort_right"))
 
 
 @functools.lru_cache(maxsize=64)
@@ -73,6 +76,8 @@ def stores(node: ast.AST) -> tuple[list[ast.expr], list[ast.expr]]:
             return [node.target], [node.iter]
         case ast.Call(func=ast.Attribute(value=target, attr=method)) if method in ADDING_METHODS or _writes(method):
             return [target], [*node.args, *(keyword.value for keyword in node.keywords)]
+        case ast.Call(ast.Attribute(attr=name) | ast.Name(name), [target, *values]) if name in ADDING_FUNCTIONS:
+            return [target], values
     return [], []
 
 

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import itertools
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from inspect import CO_OPTIMIZED
 from types import FrameType, FunctionType, MethodType, ModuleType
@@ -79,6 +80,10 @@ def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, A
     elif base := next((base for base in SEQUENCES if issubclass(kind, base)), None):
         for position, item in _ends(enumerate(base.__iter__(value)), base.__len__(value)):
             yield f"[{position}]", item
+    elif kind.__name__ == "ndarray" and value.dtype.kind == "O":
+        yield from ((f"[{position}]", item) for position, item in _ends(enumerate(value.flat), value.size))
+    elif issubclass(kind, BaseException):
+        yield from _in_traceback(value, is_user)
     elif kind is MethodType:
         yield ".__self__", value.__self__
     elif kind is FunctionType:
@@ -92,6 +97,14 @@ def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, A
         yield from ((f".{name}", item) for name, item in attributes(value).items())
         if issubclass(kind, Tensor) and internals.view_base(value) is None and value.is_leaf:
             yield ".grad", value.grad
+            yield from ((f"[{position}]", hook) for position, hook in enumerate(internals.gradient_hooks(value)))
+
+
+def _in_traceback(error: BaseException, is_user: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
+    """The variables of the functions that it left, without the one that caught it and may still be running."""
+    for frame, _ in list(traceback.walk_tb(error.__traceback__))[1:]:
+        if is_user(frame.f_code.co_filename):
+            yield from ((f"<{name}>", item) for (name,), item in variables_of(frame))
 
 
 def _enclosed(function: FunctionType) -> Iterator[tuple[str, Any]]:

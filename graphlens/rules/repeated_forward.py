@@ -49,8 +49,10 @@ def check(process: Process) -> Iterator[Finding]:
     earlier = {each.call: calls[each.earlier] for each in repeats if is_notable(each)}
     sites: dict[tuple[int, int], list[Call]] = defaultdict(list)
     for call in calls.values() if earlier else ():
-        if call.id in earlier or not _follows_a_gap(process, call):
-            sites[call.stack, call.module].append(call)
+        found = sites[call.stack, call.module]
+        # Once a call has repeated a traced one, a later one that repeats none has no excuse.
+        if call.id in earlier or not _follows_a_gap(process, call, since=found[-1] if found else None):
+            found.append(call)
     for found in sites.values():
         if len(found) > 1 and all(call.id in earlier for call in found):
             second, first = found[0], earlier[found[0].id]
@@ -79,12 +81,13 @@ def _finding(process: Process, first: Call, second: Call, times: int) -> Finding
     )
 
 
-def _follows_a_gap(process: Process, call: Call) -> bool:
+def _follows_a_gap(process: Process, call: Call, since: Call | None) -> bool:
     """The first of the two calls may have come before tracing resumed."""
     openings = [each for each in process.all(Window) if each.opens]
     window = openings[bisect.bisect(openings, call.at, key=lambda each: each.at) - 1]
     following = process.passes.get(window.after + 1)
-    return window is not openings[0] and (following is None or call.at <= following.at)
+    is_first = since is None or since.at < window.at
+    return is_first and window is not openings[0] and (following is None or call.at <= following.at)
 
 
 def _is_inside(calls: dict[int, Call], call: int, wanted: tuple[int, int]) -> bool:

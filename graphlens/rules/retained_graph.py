@@ -46,13 +46,30 @@ def check(process: Process) -> Iterator[Finding]:
         return
     piled = {op.stack for op in pile.ops} if pile else set()
     holders = {holder.path: holder for holder in process.all(Holder) if _holds(process, holder, piled, excess)}
-    for holder in holders.values():
+    for holder, *others in _by_graphs(process, list(holders.values())):
         tip = next((process.ops[op] for op in holder.ops if op in process.ops), None)
-        yield _finding(process, pile, excess, peak, holder, tip)
+        finding = _finding(process, pile, excess, peak, holder, tip)
+        stores = ((other.path, process.places.of(other.stack)) for other in others)
+        finding.related += [Related(at, f"{path} holds them too") for path, at in stores if at != finding.location]
+        yield finding
     if not holders:
         tips = pile.tips if pile else []
         stack = Counter(op.stack for op in reversed(tips)).most_common(1)[0][0] if tips else 0
         yield _finding(process, pile, excess, peak, None, next((op for op in tips if op.stack == stack), None))
+
+
+def _by_graphs(process: Process, holders: list[Holder]) -> list[list[Holder]]:
+    """Those that hold parts of the same graphs are one cause. The first of each group has the best claim."""
+    groups: list[tuple[set[object], list[Holder]]] = []
+    for holder in sorted(holders, key=lambda each: (bool(each.stack), each.graphs, max(each.ops, default=0)))[::-1]:
+        behind = process.ask(Flow).behind([op for op in holder.ops if op in process.ops])
+        parts = {*holder.steps, *(("made at", op.stack) for op in behind if op.nodes)}
+        group = next((members for held, members in groups if held & parts), None)
+        if group:
+            group.append(holder)
+        else:
+            groups.append((parts, [holder]))
+    return [members for _, members in groups]
 
 
 def _holds(process: Process, holder: Holder, piled: set[int], excess: int) -> bool:

@@ -4,7 +4,9 @@ Evaluation, acting in an environment and a teacher's forward pass need no graph.
 does not help: by then every activation has been saved. Only `no_grad` keeps them from being saved.
 
 It is a note when it happens only once, or once for each layer inside a library, or when the graph is less
-than half the size of a step's. It stays quiet for unused side branches of a graph that is used.
+than half the size of a step's. A loop that builds one graph from many more calls than a step makes, as sampling does,
+is not once. It stays quiet for unused side branches of a graph that is used, and for a batch that is skipped now and
+then.
 
 ```diff
  model = nn.Sequential(nn.Linear(8, 256), nn.ReLU(), nn.Linear(256, 1))
@@ -21,6 +23,7 @@ than half the size of a step's. It stays quiet for unused side branches of a gra
 ```
 """
 
+import itertools
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -32,10 +35,13 @@ from graphlens.analysis.places import Location
 from graphlens.analysis.process import Process
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import lines_of
+from graphlens.trace.records import Call
 
 SEVERITY = Severity.WARNING
 HIDDEN_BY = ("*",)
 FEWEST_TIMES = 2
+STEPS_IN_A_LOOP = 4
+MOST_SKIPS_IN_A_ROW = 2
 SHARE_OF_A_STEP = 0.5
 SCALAR_BYTES = 16
 NEGLIGIBLE_BYTES = 1000
@@ -53,7 +59,7 @@ def check(process: Process) -> Iterator[Finding]:
     ]
     if not wasted:
         return
-    useful = _calls_with_walked_ops(process)
+    useful = {call.id for call in process.ask(_useful_calls)}
     sites: dict[Location | None, list[tuple[Branch, int]]] = defaultdict(list)
     for branch in wasted:
         stack = _builder(process, branch, useful)
@@ -64,7 +70,9 @@ def check(process: Process) -> Iterator[Finding]:
         branch, stack = max(found, key=lambda pair: saved_bytes(pair[0].ops))
         size = saved_bytes(branch.ops)
         beside = f", beside {words.size(usual)} for a step" if usual else ""
-        times = words.counted(len(found), "traced time")
+        calls = _calls_in_a_loop(process, branch, stack)
+        times = f"built by {calls:,} calls" if calls else words.counted(len(found), "traced time")
+        is_rare = (not calls and _is_one_off(process, found)) or _are_skipped_batches(process, found)
         is_loss = not max(branch.ops, key=lambda op: op.id).shape
         yield Finding(
             f"a graph that no backward uses takes {words.size(size)}{beside} ({times})",
@@ -75,8 +83,30 @@ def check(process: Process) -> Iterator[Finding]:
             [Related(process.places.caller_of(stack), "called from here")],
             ops=sorted(branch.ops, key=lambda op: op.id),
             subjects=lines_of(op for each, _ in found[:8] + found[-8:] for op in each.ops),
-            is_minor=_is_one_off(process, found) or size < max(SHARE_OF_A_STEP * usual, NEGLIGIBLE_BYTES),
+            is_minor=is_rare or size < max(SHARE_OF_A_STEP * usual, NEGLIGIBLE_BYTES),
         )
+
+
+def _calls_in_a_loop(process: Process, branch: Branch, stack: int) -> int:
+    """How many calls of a module at `stack` built the branch, if that is the work of several steps; otherwise 0."""
+    calls = [call for call in _with_callers(process, {op.call for op in branch.ops}) if call.stack == stack]
+    if len(calls) < STEPS_IN_A_LOOP:
+        return 0
+    module, count = Counter(call.module for call in calls).most_common(1)[0]
+    in_a_step = process.ask(_useful_calls_by_module)[module] / max(len(process.passes), 1)
+    return count if count >= STEPS_IN_A_LOOP * max(in_a_step, 1) else 0
+
+
+def _are_skipped_batches(process: Process, found: list[tuple[Branch, int]]) -> bool:
+    """The same line mostly builds graphs that are used, so `no_grad` would be no fix."""
+    firsts = [min((op for op in branch.ops if op.nodes), key=lambda op: op.id) for branch, _ in found]
+    lifetimes, stacks = process.ask(Lifetimes), {op.stack for op in firsts}
+    calls = filter(None, (process.calls.get(op.call) for op in firsts))
+    if not stacks <= lifetimes.last_walked.keys() or not all(call.training for call in calls):
+        return False
+    are_used = [op.id in lifetimes.walks for op in process.ops.values() if op.nodes and op.stack in stacks]
+    in_a_row = max(len(list(group)) for is_used, group in itertools.groupby(are_used) if not is_used)
+    return in_a_row <= MOST_SKIPS_IN_A_ROW and sum(are_used) > 2 * are_used.count(False)
 
 
 def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
@@ -87,12 +117,21 @@ def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
     return max(Counter(flow.reached_from(op.id for op in each.ops) for each, _ in found).values()) < FEWEST_TIMES
 
 
-def _calls_with_walked_ops(process: Process) -> set[int]:
-    calls = {process.ops[op].call for op in process.ask(Lifetimes).walks if op in process.ops}
-    for call in reversed(process.calls.values()):
-        if call.id in calls:
-            calls.add(call.parent)
-    return calls
+def _with_callers(process: Process, ids: set[int]) -> list[Call]:
+    found = {}
+    for key in ids:
+        while key in process.calls and key not in found:
+            found[key] = process.calls[key]
+            key = found[key].parent
+    return list(found.values())
+
+
+def _useful_calls(process: Process) -> list[Call]:
+    return _with_callers(process, {process.ops[op].call for op in process.ask(Lifetimes).walks if op in process.ops})
+
+
+def _useful_calls_by_module(process: Process) -> Counter[int]:
+    return Counter(call.module for call in process.ask(_useful_calls))
 
 
 def _builder(process: Process, branch: Branch, useful: set[int]) -> int:
