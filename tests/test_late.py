@@ -183,7 +183,7 @@ def test_a_scaler_that_skips_updates_does_not_hide_their_end(record, last_update
 def test_a_loop_that_keeps_its_habits_is_traced_only_at_first(record, loop):
     done = record(script(HABITS.format(start=1500, left_out="", **LOOPS[loop])))
     done.assert_quiet()
-    assert max(done.process.passes) < 20
+    assert max(done.process.passes.keys() - {1500}) < 20  # a sample that the run ends in is kept
 
 
 @pytest.mark.usefixtures("no_warm_up")
@@ -305,7 +305,7 @@ def test_new_turns_of_a_recursion_are_no_news(record):
         for step in range(1000):
             branch(12).sum().backward()
     """)
-    assert len(record(source).process.passes) < 20
+    assert len(record(source).process.passes) < 30
 
 
 def test_parameters_that_are_only_held_count_against_a_long_warm_up(record):

@@ -393,3 +393,38 @@ def test_updates_from_inside_backward_leave_no_graph_looking_wasted(record):
     done = record(source)
     assert done.findings == []
     assert len(done.process.passes) < 40
+
+
+SKIPPING = """
+    net, failures = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, 8)), []
+    def step(x):
+        loss = F.mse_loss(net(x), x)
+        if loss.item() > 10:
+            raise ValueError("loss spike")
+        loss.backward()
+    for i, x in enumerate(torch.randn(60, 16, 8)):
+        try:
+            step(x * (20 if i % 5 == 4 else 1))
+        except ValueError as error:
+            failures.append({kept})  # <-
+"""
+
+
+def test_a_skipped_batch_is_no_fault_unless_its_exception_is_kept(record):
+    record(script(SKIPPING.format(kept="str(error)")), trace=(1, 60)).assert_quiet()
+    record(script(SKIPPING.format(kept="error")), trace=(1, 60)).assert_finds("retained-graph")
+
+
+@pytest.mark.usefixtures("no_warm_up")
+def test_a_target_network_that_is_copied_into_unseen_is_still_untrained(record):
+    source = script("""
+        online, target = nn.Linear(4, 1), nn.Linear(4, 1)
+        opt, pairs = torch.optim.SGD(online.parameters(), lr=0.01), list(zip(target.parameters(), online.parameters()))  # <-
+        for step in range(300):
+            opt.zero_grad()
+            (online(torch.randn(8, 4)) - target(torch.randn(8, 4))).square().mean().backward()
+            opt.step()
+            for copy, original in pairs if step % 70 == 50 else ():
+                copy.data.copy_(original.data)
+    """)
+    record(source).assert_finds("untrained-parameter")

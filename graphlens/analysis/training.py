@@ -202,6 +202,8 @@ class Training:
             if not fate.waiting or len(self._open) > 256:
                 del self._open[step]
         since_last, self._last_use[held] = self._recent[self._last_use[held] :], len(self._recent)
+        if applied and since_last:  # with no pass in between, it is one update in two parts
+            self._stale |= self._consumed & self.process.leaf_sets[applied.repeated]
         self.uses.append(Use(stack, held, applied, since_last, steps, self._stale & present))
         self._consumed |= present
         self._stale &= ~present

@@ -74,9 +74,7 @@ class Aliases:
         """A sample ends with an update, and so would not see what is then done with an alias from before it."""
         for stack, alias in self.since_update.items():
             if alias():
-                if ("kept", stack) not in self.log.facts:
-                    self.log.schedule.look_longer()
-                self.log.note("kept", stack)
+                self.log.note_and_look_longer("kept", stack)
         self.since_update.clear()
 
     def is_stale(self, alias: Alias) -> bool:

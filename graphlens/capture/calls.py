@@ -72,10 +72,12 @@ class Calls:
         *_, builds_graph = site
         if builds_graph and self.schedule.is_interrupted and has_parameters(module):  # unlike a transform of data
             self.schedule.resume()
-        if site not in self.sites and not self._needs_tracing(site):
-            self.sites.add(site)
         if site not in self.sites:
-            self.schedule.trigger("call site", 1 if site in self.traced_at else ITERATIONS)
+            is_followed = self.schedule.sight(site, site not in self.traced_at)
+            if self._needs_tracing(site):
+                self.schedule.trigger("call site", 1 if site in self.traced_at else ITERATIONS)
+            elif not is_followed:
+                self.sites.add(site)
             if self.schedule.tracing:
                 self.traced_at.setdefault(site, []).append(self.log.at)
         elif self.since_step > self.usual:
@@ -176,9 +178,10 @@ class CallWatch:
         calls = self.calls
         calls.since_step = count = calls.since_step + 1
         is_due = self.alert or count > calls.usual or (self.schedule.is_interrupted and is_grad_enabled())
-        # Looking at the caller costs more than all the rest, so it is left out where news is unlikely.
+        # Looking at the caller costs more than all the rest, so it is left out where news is unlikely: for a part of
+        # another module, and from a module's third call in a row. `previous` is negative after the first.
         if is_due or ((key := id(module)) not in calls.inner and key != calls.previous):
-            calls.previous = id(module)
+            calls.previous = id(module) if calls.previous == -id(module) else -id(module)
             frame = sys._getframe(1)
             if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
                 site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()

@@ -203,8 +203,8 @@ def own_parameters(module: nn.Module) -> dict[str, nn.Parameter | None]:
     return vars(module).get("_parameters", {})  # type: ignore[no-any-return]
 
 
-def gradient_hooks(tensor: Tensor) -> list[object]:
-    return list((tensor._backward_hooks or {}).values())
+def gradient_hooks(tensor: Tensor) -> object:
+    return tensor._backward_hooks
 
 
 def children(module: nn.Module) -> dict[str, nn.Module | None]:

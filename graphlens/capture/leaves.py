@@ -52,6 +52,8 @@ class KnownLeaf:
     """Where the last of them is on the tape."""
     gradient: GradientMark | None = None
     """At the end of the last window in the trace."""
+    gradient_size: float | None = None
+    """At its last traced update, if it was read."""
     named: bool = False
     """Whether the name comes from one of the user's variables."""
 

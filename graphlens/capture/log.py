@@ -42,6 +42,12 @@ class Log:
         """A sample is new if it has a fact that is not known from earlier windows."""
         self.facts[fact] = self.schedule.iteration
 
+    def note_and_look_longer(self, *fact: Hashable) -> None:
+        """For a fact that is a fault only if it comes again."""
+        if fact not in self.facts:
+            self.schedule.look_longer()
+        self.note(*fact)
+
     def is_new(self) -> bool:
         return len(self.facts) > self.known_facts
 

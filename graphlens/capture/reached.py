@@ -77,8 +77,10 @@ class Reached:
                 self.schedule.trigger("parameter")
         return found
 
-    def has_unnamed(self, tensors: LeafTensors) -> bool:
-        return not all(leaf.named for leaf in map(self.leaves.table.get, tensors.values()) if leaf)
+    def has_unnamed(self, series: Series, tensors: LeafTensors) -> bool:
+        """Later in a series, only a leaf that has just come for the second time counts."""
+        known = filter(None, map(self.leaves.table.get, tensors.values()))
+        return any(not leaf.named and (series.steps < 4 or leaf.steps == 1) for leaf in known)
 
     def conclude(self, series: Series, tensors: LeafTensors, step: Step) -> int:
         """Returns the id of the step's set of leaves. A leaf's first absence is worth tracing."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from graphlens.capture.calls import Calls
+from graphlens.capture.drift import Drift
 from graphlens.capture.gradients import mark_gradients, writes_since_marked
 from graphlens.capture.growth import Growth
 from graphlens.capture.hooks import Hooks
@@ -56,9 +57,10 @@ class Recorder:
         values = Values(self.log, self.leaves, memories, self.lifetimes, self.stacks)
         self.tape = Tape(values, self.stacks)
         self.growth = Growth(self.log, self.stacks, self.lifetimes)
+        self.drift = Drift(self.leaves, self.schedule)
         self.calls = Calls(self.tape, self.growth, self._sync)
-        self.updates = Updates(self.tape, self._sync, self.calls.results.clear)
         self.steps = Steps(self.tape, self.calls, self.growth, self.guard, self._sync, self._reach_limit)
+        self.updates = Updates(self.tape, self._sync, self.calls.results.clear, self.steps.reached_since)
         self.hooks = Hooks(self)
         self.has_paused = self.is_distributed = False
 
@@ -83,8 +85,7 @@ class Recorder:
         if error:
             self.tape.crashes.uncaught(error)
         self.schedule.routine = False
-        self.growth.census()
-        self.tape.aliases.report_piles(tensors_too=self.has_paused)
+        self._look_around()
         self.log.commit()
 
     def conclude(self, error: BaseException | None, stopped: bool = False) -> None:
@@ -108,14 +109,18 @@ class Recorder:
             self.tape.begin_step()
             self.tape.values.restart()
         else:
-            self.growth.census()
-            self.tape.aliases.report_piles(tensors_too=self.has_paused)
+            self._look_around()
             if not self.log.will_drop():
                 mark_gradients(self.leaves)
             self.log.close()
             self.calls.results.clear()
             self.lifetimes.collector.defer_promotions(False)
             self.has_paused = True
+
+    def _look_around(self) -> None:
+        self.growth.census()
+        self.tape.aliases.report_piles(tensors_too=self.has_paused)
+        self.drift.check()
 
     def _reach_limit(self) -> None:
         if self.on_limit:

@@ -1,13 +1,15 @@
 """Decides which iterations are traced. It goes by counts alone, so that two runs record the same."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from graphlens.capture.far_updates import FarUpdates
+from graphlens.capture.recurrences import Recurrences
+from graphlens.capture.sampling import SAMPLE_PERIOD, Sampling
 
 if TYPE_CHECKING:
     from graphlens.capture.history import Series
@@ -15,22 +17,19 @@ if TYPE_CHECKING:
 FIRST_ITERATIONS = 2
 ITERATIONS = 3
 """For a window that something new has opened."""
+AROUND = 2
+"""For a window around something that is expected."""
 MOST_ITERATIONS = 64
 """For a warm-up, and for a window that waits for an update."""
 WARM_UP_WORK = 900
 """In ops, nodes and looks at parameters, with 10 kB of saved tensors counted as one. So small programs get longer."""
 HEAVY_WORK = 60_000
 """In ops. A window that has done this much ends with its second iteration."""
-SAMPLE_PERIOD = 100
-"""In rounds. A round goes from one update to the next, so it has several iterations if gradients are accumulated."""
-LONGEST_PERIOD = 250
-"""For rounds of one iteration, in a run that has long been steady or whose iterations are large."""
-MOST_HASTE = 4
-"""Early in a run of small iterations, the period is counted in iterations, but shrinks by no more than this factor."""
 MUCH_WORK = 500
 MOST_OPS_PER_STEP = 250_000
 MOST_IDLE_OPS = 10_000
 """Ops since the last step that built no living node: an evaluation, or the rollout of a policy."""
+MOST_IDLE_OPS_IN_A_SAMPLE = 1000
 FREE_TRIGGERS = 2
 
 
@@ -53,7 +52,7 @@ class Schedule:
         self.triggers: Counter[str] = Counter()
         self.quiet_until: dict[str, int] = {}
         self.has_optimizer = False
-        self.far = FarUpdates()
+        self.sampling, self.far, self.recurrences = Sampling(), FarUpdates(), Recurrences()
         self.warming_up = True
         self._reset_window()
 
@@ -108,16 +107,9 @@ class Schedule:
         if self.tracing:
             self.tracing = False
             self.warming_up = self.warming_up and not self.step
-            self.next_sample = self.iteration + self._pause()
+            is_small = self.ops + self.work <= MUCH_WORK * max(self.iteration - self.opened, 1)
+            self.next_sample = self.sampling.next_after(self.iteration, self._round(), is_small)
             self.on_change()
-
-    def _pause(self) -> int:
-        """In iterations. It is whole rounds, so that a sample opens just before an update and need not wait for one."""
-        length, one_round = max(self.iteration - self.opened, 1), self._round()
-        rounds = LONGEST_PERIOD if one_round == 1 else SAMPLE_PERIOD
-        if self.ops + self.work <= MUCH_WORK * length:
-            rounds = min(max(self.iteration // one_round // 10, SAMPLE_PERIOD // min(one_round, MOST_HASTE)), rounds)
-        return (rounds - rounds % 2) * one_round  # so samples fall on odd and even rounds in turn
 
     def _round(self) -> int:
         """The iterations from one update to the next, as far as this window shows."""
@@ -136,6 +128,15 @@ class Schedule:
             self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
             self.open(iterations, routine=routine)
 
+    def sight(self, key: Hashable, is_news: bool) -> bool:
+        """Of something that may be rare. Returns whether further sightings are wanted."""
+        if key in self.recurrences.followed:
+            self.recurrences.see_again(key, self.iteration, self.tracing)
+            self.quiet_through = 0  # so that the next step works it out again
+        elif is_news:
+            self.recurrences.follow(key, self.iteration, self.tracing)
+        return key in self.recurrences.followed
+
     def _is_covered(self, iterations: int) -> bool:
         """Whether the open window will do. In the first iteration everything is new, so that asks for no more."""
         is_starting = self.iteration <= 1 and iterations <= ITERATIONS
@@ -152,6 +153,9 @@ class Schedule:
     def end_step(self, is_new: Callable[[], bool]) -> None:
         if self.iteration + 1 >= self.far.next():
             self._meet_far_update()
+        if self.iteration + 1 >= self.recurrences.next():
+            self.recurrences.arrive(self.iteration + 1)
+            self.open(AROUND)
         if self.is_forced(self.step + 1):
             self.open(1)
         elif not self.tracing:
@@ -175,8 +179,8 @@ class Schedule:
 
     def _meet_far_update(self) -> None:
         is_wanted, is_sample = self.far.arrive(self.iteration + 1)
-        if is_wanted:  # the iterations on both sides of it
-            self.open(2, routine=is_sample and (self.routine or not self.tracing))
+        if is_wanted:
+            self.open(AROUND, routine=is_sample and (self.routine or not self.tracing))
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         (iterations := self.updates[site]).append(self.iteration)
@@ -199,7 +203,7 @@ class Schedule:
 
     def _look_ahead(self) -> None:
         """There is at least one step to an iteration, so this may fall short, and is then worked out again."""
-        next_window = min(self.next_sample, self.far.next() - 1)
+        next_window = min(self.next_sample, self.far.next() - 1, self.recurrences.next() - 1)
         self.quiet_through = min(self.step + next_window - self.iteration - 1, self.last_step)
         if self.forced and self.step < self.forced[1]:
             self.quiet_through = min(self.quiet_through, self.forced[0] - 2)
@@ -225,4 +229,5 @@ class Schedule:
             self.open()
             self.look_longer()
             self.far.follow()
+            self.recurrences.expect(*(self.opened + 1 + times * SAMPLE_PERIOD for times in (1, 2)))  # if it is periodic
         return is_worth_it

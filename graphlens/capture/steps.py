@@ -111,9 +111,10 @@ class Steps:
         self.lifetimes.follow(record, met, frees, counts)
         reach = self.reached.in_pass(graph.nodes, structure.accumulators, inputs)
         leaves, targets = reach.leaves, reach.targets or ()
+        is_followed = schedule.sight((stack, structure.id), not series.last_step or has_new_kinds)
         if not series.last_step or has_new_kinds:
             schedule.trigger("kind of edge" if series.last_step else "series")
-        if not series.last_step or (traced and series.steps < 4 and self.reached.has_unnamed(leaves)):
+        if not series.last_step or (traced and self.reached.has_unnamed(series, leaves)):
             name_everything(caller, self.stacks, self.leaves, again=schedule.step == 1)
         running = Pass(record, series, leaves)
         if outputs:
@@ -132,9 +133,14 @@ class Steps:
         if schedule.tracing:
             self._watch(running, graph)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
-        running.model = self.steady.model_of(record, series, structure, graph, reach, met.living)
+        model = self.steady.model_of(record, series, structure, graph, reach, met.living)
+        running.model = None if is_followed else model
         series.advance(record)
         return running
+
+    def reached_since(self, step: int) -> set[int]:
+        """The leaves of the last step of each series that has had one after `step`."""
+        return set().union(*(series.leaves for series in self.series.values() if series.last_step > step))
 
     def fail(self, begun: Pass | Model, error: BaseException, outputs: Any) -> None:
         begun.record.flags |= StepFlag.FAILED

@@ -12,7 +12,7 @@ from graphlens.capture.crashes import Crashes
 from graphlens.capture.operations import Operations
 from graphlens.capture.ops import Kind
 from graphlens.capture.saved import is_parameter, tensors_in
-from graphlens.capture.schedule import MOST_IDLE_OPS, MOST_OPS_PER_STEP
+from graphlens.capture.schedule import MOST_IDLE_OPS, MOST_IDLE_OPS_IN_A_SAMPLE, MOST_OPS_PER_STEP
 from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.stacks import TORCH_FOLDER, Stacks
 from graphlens.capture.values import Values
@@ -113,5 +113,5 @@ class Tape:
         if made > MOST_OPS_PER_STEP:
             self.log.writer.add(Gap(f"Only the first {MOST_OPS_PER_STEP:,} operations of a step have lines."))
             self.schedule.close()
-        elif idle > MOST_IDLE_OPS:
+        elif idle > MOST_IDLE_OPS or (idle > MOST_IDLE_OPS_IN_A_SAMPLE and self.schedule.routine):
             self.schedule.interrupt(self.log.is_new)

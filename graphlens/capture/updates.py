@@ -28,10 +28,16 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
 
 
 class Updates:
-    def __init__(self, tape: Tape, sync: Callable[..., None], on_update: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        tape: Tape,
+        sync: Callable[..., None],
+        on_update: Callable[[], None],
+        reached_since: Callable[[int], set[int]],
+    ) -> None:
         self.tape, self.stacks, self.writer = tape, tape.stacks, tape.log.writer
         self.sync = sync
-        self.on_update = on_update
+        self.on_update, self.reached_since = on_update, reached_since
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.trainers = SideTable[Trainer]()
         self.count = 0
@@ -95,11 +101,12 @@ class Updates:
             trainer.far_wait = wait
         else:
             schedule.far.last_near_update = schedule.iteration
-        trainer.updates, trainer.stack, trainer.after = trainer.updates + 1, stack, schedule.step
+        last_update, trainer.after = trainer.after, schedule.step
+        trainer.updates, trainer.stack = trainer.updates + 1, stack
         self.writer.add(Update(trainer.id, stack, trainer.after))
         if schedule.tracing:
             if reading:
-                self._describe(optimizer, trainer, reading)
+                self._describe(optimizer, trainer, reading, last_update)
             self.on_update()
             self.tape.aliases.note_survivors()
             if not internals.in_backward():  # a window must not close on a pass that is running
@@ -109,7 +116,18 @@ class Updates:
         elif not trainer.updates % MOST_UNWRITTEN:  # gradients that are set by hand come with no step
             self.writer.flush()
 
-    def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading) -> None:
+    def _repeated(self, reading: Reading, trainer: Trainer, last_update: int) -> list[Tensor]:
+        fed, repeated = self.reached_since(last_update), []
+        sizes = dict(zip(map(id, reading.readable), reading.sizes))
+        for parameter in reading.used:
+            if leaf := self.leaves.table.get(parameter):
+                earlier, leaf.gradient_size = leaf.gradient_size, sizes.get(id(parameter))
+                if leaf.record.id not in fed and leaf.gradient_size != 0:
+                    self.log.note_and_look_longer("unfed", trainer.stack)
+                    repeated += [parameter] * (earlier is not None and earlier == leaf.gradient_size)
+        return repeated
+
+    def _describe(self, optimizer: Optimizer, trainer: Trainer, reading: Reading, last_update: int) -> None:
         def ids(parameters: Any) -> int:
             return self.leaves.set_of(leaf.record.id for leaf in map(self.leaves.table.get, parameters) if leaf)
 
@@ -129,6 +147,7 @@ class Updates:
             stalled=ids(stalled),
             nonfinite=ids(parameter for parameter, size in sizes if probes.is_nonfinite(size)),
             zero=ids(parameter for parameter, size in sizes if size == 0),
+            repeated=ids(self._repeated(reading, trainer, last_update)),
         )
         self.log.at += 1
         self.schedule.work += len(reading.parameters) - len(reading.used)  # the pass has counted the others

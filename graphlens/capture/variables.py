@@ -97,7 +97,7 @@ def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, A
         yield from ((f".{name}", item) for name, item in attributes(value).items())
         if issubclass(kind, Tensor) and internals.view_base(value) is None and value.is_leaf:
             yield ".grad", value.grad
-            yield from ((f"[{position}]", hook) for position, hook in enumerate(internals.gradient_hooks(value)))
+            yield "<hooks>", internals.gradient_hooks(value)
 
 
 def _in_traceback(error: BaseException, is_user: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:

@@ -49,7 +49,7 @@ def check(process: Process) -> Iterator[Finding]:
             related = [Related(process.places.of(step.stack), "backward passes it on")]
             yield Finding(message, process.places.of(stack), label, FIX, related, step.index, stack=stack)
             return
-    yield _unobserved(process, process.step_at.get(steps[-1], process.steps[0]), leaves, message)
+    yield _unobserved(process, steps[0], process.step_at.get(steps[-1], process.steps[0]), leaves, message)
 
 
 def _evidence(process: Process, records: dict[int, NonFinite]) -> Iterator[tuple[list[int], LeafMask]]:
@@ -61,12 +61,19 @@ def _evidence(process: Process, records: dict[int, NonFinite]) -> Iterator[tuple
     for record in records.values():
         spoiled = mask_of(record.spoiled) & training.learning
         if spoiled and record.step > 1:
-            yield list(range(max(record.step - len(process.series), 1), record.step)), spoiled
+            yield list(range(_start_of_last_round(process, record.step, spoiled), record.step)), spoiled
         elif (step := process.step_at.get(record.step)) and step.flags & StepFlag.NONFINITE_LOSS:
             later = process.series[step.stack][-1]
             stays = later.index > step.index and later.flags & StepFlag.NONFINITE_LOSS
             if stays and record.backward and training.has_update_between(step.index, step.index + 1):
                 yield [step.index], process.reached_by(step) & training.learning
+
+
+def _start_of_last_round(process: Process, step: int, leaves: LeafMask) -> int:
+    """The first step whose gradient may have gone into the last update of the leaves before `step`."""
+    holder = process.ask(Training).holder_of(leaves)
+    updates = sorted({0, *(update.after for update in holder.updates if update.after < step)}) if holder else []
+    return max(min([step - len(process.series), *(after + 1 for after in updates[-2:-1])]), 1)
 
 
 def _culprit(process: Process, step: Step, record: NonFinite, leaves: LeafMask) -> tuple[int, str] | None:
@@ -94,7 +101,7 @@ def _leaves_behind(graph: Graph) -> list[LeafMask]:
     return reach
 
 
-def _unobserved(process: Process, step: Step, leaves: LeafMask, message: str) -> Finding:
+def _unobserved(process: Process, first: int, step: Step, leaves: LeafMask, message: str) -> Finding:
     """All that is known is which leaves were spoiled, and which risky ops lead to just those."""
     graph = similar_graph(process, step)
     singular = {op.stack for op in process.ops.values() if op.flags & OpFlag.SINGULAR}
@@ -105,10 +112,12 @@ def _unobserved(process: Process, step: Step, leaves: LeafMask, message: str) ->
     related = [
         Related(location, f"{forward_name(node)} can yield one") for location, node in list(suspects.items())[:4]
     ]
-    fix = FIX if step.index in process.passes else how_to_trace(process, step.index, step.index + 1)
+    is_traced = first in process.passes and step.index in process.passes
+    fix = FIX if is_traced else how_to_trace(process, first, step.index + 1)
     if len(suspects) == 1:
         ((location, node),) = suspects.items()
         return Finding(
             message, location, f"{forward_name(node)} is the likely source", fix, [], step.index, stack=node.stack
         )
-    return Finding(message, process.places.of(step.stack), f"it arose in step {step.index}", fix, related, step.index)
+    when = f"step {first}" if first == step.index else f"one of steps {first}-{step.index}"
+    return Finding(message, process.places.of(step.stack), f"it arose in {when}", fix, related, step.index)

@@ -41,7 +41,10 @@ def check(process: Process) -> Iterator[Finding]:
             continue
         is_sometimes_needed = len(needless) < len(retaining)
         fates = process.ask(Training).fates
-        trains = any(fates[step.index].used for step in needless if step.index in fates)
+        traced = [step for step in needless if step.index in fates] or [
+            step for step in retaining if step.index in fates
+        ]
+        trains = any(fates[step.index].used for step in traced)
         times = f"{len(needless):,} of {words.counted(len(retaining), 'call')}"
         yield Finding(
             f"retain_graph=True keeps {words.size(needless[-1].saved_bytes)} that no later pass needs ({times})",

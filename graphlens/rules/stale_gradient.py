@@ -28,6 +28,7 @@ from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.trace.records import StepFlag
 
 SEVERITY = Severity.ERROR
+HIDDEN_BY = ("untrained-parameter",)
 LEAST_SHARE = 0.4
 
 
@@ -58,6 +59,11 @@ def _used_again(process: Process) -> Iterator[Finding]:
                 step,
                 leaves=stale[0].stale,
                 caption="uses old gradients of these again",
+                subjects={
+                    ("optimizer", each.applied.optimizer)
+                    for each in stale[-1:]
+                    if each.applied and each.stale & ~each.supplied
+                },
             )
             return
 

@@ -28,7 +28,7 @@ from graphlens.analysis.process import LeafMask, Process, leaves_in, mask_of, un
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import verb
-from graphlens.trace.records import Compiled, OpFlag, StepFlag
+from graphlens.trace.records import Compiled, Moved, OpFlag, StepFlag
 
 SEVERITY = Severity.ERROR
 HIDDEN_BY = ("detached-branch",)
@@ -86,8 +86,20 @@ def _excused(process: Process) -> LeafMask:
     first_step = min(each.at for each in process.passes.values())
     writes = (op for op in ops.values() if op.flags & OpFlag.WRITE and op.id > first_step)
     written = mask_of(op.leaf for op in writes if not op.flags & OpFlag.GRADIENT)
-    moved_unseen = mask_of(leaf for each in process.passes.values() for leaf in each.moved) & ~written
-    return process.ask(Training).put_to_use | plain & (read | asked | given) | moved_unseen
+    moved = mask_of(leaf for each in process.passes.values() for leaf in each.moved)
+    for leaves in (mask_of(each.leaves) for each in process.all(Moved)):
+        moved |= 0 if _mirror_trained_layers(process, leaves) else leaves
+    return process.ask(Training).put_to_use | plain & (read | asked | given) | moved & ~written
+
+
+def _mirror_trained_layers(process: Process, leaves: LeafMask) -> bool:
+    """As those of a target network do, which moves when it is copied into."""
+
+    def looks(mask: LeafMask) -> set[object]:
+        found = map(process.leaves.__getitem__, leaves_in(mask))
+        return {leaf.module and (leaf.name.rpartition(".")[2], leaf.shape) for leaf in found}
+
+    return looks(leaves) <= looks(process.ask(Training).stepped) - {0}
 
 
 def _passed_through(process: Process, leaves: LeafMask, trained: LeafMask) -> LeafMask:

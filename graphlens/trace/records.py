@@ -181,6 +181,12 @@ class Update(Record):
     """The step that came before."""
 
 
+class Moved(Record):
+    """Leaves that no optimizer steps, and whose values have changed since they were first traced."""
+
+    leaves: Ids
+
+
 class Crash(Record):
     """An error that autograd raised."""
 
@@ -324,6 +330,8 @@ class Applied(Record):
     stalled: int = 0
     nonfinite: int = 0
     zero: int = 0
+    repeated: int = 0
+    """Those whose gradient no pass has reached since their last update, and which looks as it did then."""
 
 
 class Mutation(Record):
@@ -375,7 +383,7 @@ class Window(Record):
     """Of the gradients that have lasted since the last window: how often they were written, and the set of leaves."""
 
 
-Definition = Site | Stack | Leaf | LeafSet | Module | Optimizer | Graph
+Definition = Site | Stack | Leaf | LeafSet | Module | Optimizer | Graph | Moved
 Event = Step | Update | Crash | NonFinite | Gap | Compiled | End
 TapeRecord = Op | Call | Repeat | Backward | Applied | Mutation | StaleAlias | Census | Holder | Window
 AnyRecord = Definition | Event | TapeRecord
