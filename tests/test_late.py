@@ -95,6 +95,24 @@ def test_long_rollouts_hide_no_fault(after_rollouts, rule, start, batches):
 
 
 @pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("start", [0, 50])
+def test_nor_do_they_without_modules(after_rollouts, start):
+    source = script(f"""
+        weight, scale = torch.randn(4, 4, requires_grad=True), torch.ones(4, requires_grad=True)
+        opt = torch.optim.SGD([weight, scale], lr=0.01)
+        for step in range(140):
+            with torch.no_grad():
+                rollout = [(torch.randn(4) @ weight).tanh() for _ in range(60)]
+            h = torch.stack(rollout) @ weight
+            extra = h.abs().mean()
+            opt.zero_grad()
+            ((h * scale).square().mean() + (extra.item() if step >= {start} else extra)).backward()  # <-
+            opt.step()
+    """)
+    after_rollouts(source).assert_finds("dead-loss-term")
+
+
+@pytest.mark.usefixtures("no_warm_up")
 def test_long_rollouts_leave_the_first_steps_traced_and_no_more(after_rollouts):
     done = after_rollouts(late_script("detached-branch", "False", steps=300))
     done.assert_quiet()

@@ -157,6 +157,7 @@ TRAPS = {
         torch.set_default_device("cpu")
         for _ in range(300):
             model(torch.ones(2)).sum().backward()
+            torch.set_default_device("cpu")
         torch.set_default_device(None)
     """,
     "subclasses and dispatch modes see the same calls": """

@@ -80,7 +80,8 @@ def _cause_of(process: Process, op: Op) -> Cause:
     switched_at = places.locate(switch[-1])
     depth = len(switch) - 1
     is_bare = inner[-1] == "set_grad_enabled.__init__" and not any(name.endswith("__enter__") for name in inner)
-    if is_bare or own[:depth] != switch[:depth] or len(own) <= depth:
+    is_presumed = len(inner) == 1  # from the source, so it has no frames of torch's
+    if is_bare or is_presumed or own[:depth] != switch[:depth] or len(own) <= depth:
         return Cause(switched_at, switch=switched_at, left_off=True)
     if own[depth] == switch[depth]:  # a decorator, or a library's own block, around a deeper call
         if len(own) == depth + 1:

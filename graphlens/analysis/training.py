@@ -87,6 +87,7 @@ class Training:
             for op in process.ops.values()
             if op.flags & OpFlag.GRADIENT or op.id in flow.from_gradient or op.id in self._manual
         ]
+        self._consumed = self._stale = 0
         self._adding_to_stale: set[int] = set()
         self._start_window()
         for _, event in sorted(events, key=itemgetter(0)):
@@ -98,10 +99,10 @@ class Training:
                 self._use(event.stack, process.leaf_sets[event.held], event)
             elif isinstance(event, Window):
                 self._credit_untraced_update()
-                self._start_window(self._still_stale(event))
+                self._start_window(self._never_cleared(event))
         self._credit_untraced_update()
 
-    def _start_window(self, stale: LeafMask = 0) -> None:
+    def _start_window(self, kept: LeafMask = 0) -> None:
         self._recent: list[int] = []
         self._open: dict[int, Fate] = {}
         self._in_closure: set[int] = set()
@@ -110,22 +111,21 @@ class Training:
         self._handles: dict[int, list[Fate]] = {}
         self._returned: dict[int, tuple[int, ...]] = {}
         """For values made of what `autograd.grad` returned, the latest steps that they come from."""
-        self._consumed, self._stale = 0, stale
+        self._consumed, self._stale = self._consumed & kept, self._stale & kept
 
-    def _still_stale(self, window: Window) -> LeafMask:
-        """The last window's stale gradients, if only the series that found them so have written to them since."""
-        process, sets = self.process, self.process.leaf_sets
-        if not self._stale or not self._recent or self._may_have_by_products:
+    def _never_cleared(self, window: Window) -> LeafMask:
+        """The last window's used gradients, if nothing has written to them since but series that add to stale ones."""
+        process, sets, used = self.process, self.process.leaf_sets, self._consumed | self._stale
+        if not (used and window.writes and self._recent) or self._may_have_by_products:
             return 0
         between = filter(None, map(process.step_at.get, range(self._recent[-1] + 1, window.after + 1)))
-        adding = [step for step in between if step.flags & StepFlag.ACCUMULATES and sets[step.leaves] & self._stale]
-        if any(step.stack not in self._adding_to_stale for step in adding):
-            return 0
+        adding = [step for step in between if step.flags & StepFlag.ACCUMULATES]
+        used &= ~union(sets[step.leaves] for step in adding if step.stack not in self._adding_to_stale)
         passes = Counter(step.leaves for step in adding)
         return mask_of(
             leaf
             for writes, leaves in window.writes
-            for leaf in leaves_in(sets[leaves] & self._stale)
+            for leaf in leaves_in(sets[leaves] & used)
             if writes == sum(count for reached, count in passes.items() if sets[reached] >> leaf & 1)
         )
 
@@ -142,6 +142,8 @@ class Training:
             self._in_closure.add(step.index)
         if step.flags & (StepFlag.FAILED | StepFlag.ACCUMULATES) == StepFlag.ACCUMULATES:
             self._open[step.index] = fate
+            cleared = fate.waiting & ~mask_of(backward.carried)  # perhaps unseen, as in a hook
+            self._consumed, self._stale = self._consumed & ~cleared, self._stale & ~cleared
             if stale := self._consumed & mask_of(backward.carried):
                 self._stale |= stale
                 self._adding_to_stale.add(step.stack)

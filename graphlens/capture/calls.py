@@ -144,16 +144,19 @@ class Calls:
                 self.growth.look_for_holders(caller)
 
     def _compare(self, call: Call, result: Result) -> None:
-        others = self.results.setdefault(call.module, {})
+        others, gist = self.results.setdefault(call.module, {}), self.tape.stacks.gists[call.stack]
         for stack, earlier in others.items():
             is_apart = stack != call.stack and earlier.call < call.id  # a later id would be a call inside this one
             is_same = is_apart and probes.are_equal(earlier.sample, result.sample)
             if is_same and probes.magnitude(probes.extremes(result.sample)):  # zeros are equal by chance
                 repeat = Repeat(call.id, earlier.call, earlier.wiring != result.wiring)
-                if (fact := ("repeat", self.tape.stacks.gists[call.stack])) not in self.log.facts:
+                if (fact := ("repeat", gist)) not in self.log.facts:
                     self.schedule.look_longer()
                 self.log.add(repeat, fact)
                 break
+        else:
+            if ("repeat", gist) in self.log.facts:  # the rule has to hear that it does not always
+                self.log.note("no repeat", gist)
         others[call.stack] = result
         if len(others) > MOST_COMPARISONS:
             del others[next(iter(others))]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from graphlens.capture import internals, source
+from graphlens.capture import internals
 from graphlens.capture.internals import Node
 from graphlens.capture.saved import held_by, slots_of, storage_of
 from graphlens.capture.stacks import Stacks, storable
@@ -64,10 +64,7 @@ class Crashes:
                     self._blame(crash, node, slot)
                     break
         elif crash.kind == CrashKind.NO_GRAPH and not torch.is_grad_enabled() and not self.values.context.switch:
-            # They were turned off while tracing was, too. If only one statement can have done it, it did.
-            switches = [span for file in self.stacks.user_files for span in source.bare_switches(file)]
-            if len(switches) == 1:
-                crash.write = self.stacks.of_span(switches[0], source.function_at(switches[0]))
+            crash.write = self.values.presumed_switch()
         self._record(crash)
 
     def _blame(self, crash: Crash, node: Node, slot: str) -> None:

@@ -54,6 +54,8 @@ class Growth:
             early, certain = (self.early_ops.reaches(left_over) | early, self.certain_ops.reaches(left_over) | certain)
             self.log.note("left over", min(left_over.bit_length(), 12))
         if early:
+            if schedule.tracing and schedule.routine:
+                schedule.follow_up()
             schedule.trigger("growth", ITERATIONS_TO_SEE_A_PILE)
         if certain:
             self.look_for_holders(frame)

@@ -81,6 +81,7 @@ class Hooks:
         self._wrap(self.aliased, torch.no_grad, "__enter__", self.snapshots.observe_use_of_parameters)
         self.call_watch = CallWatch(self.guard, recorder.calls)
         self.eager.add(nn.Module, internals.MODULE_CALL, self.call_watch)
+        self._wrap(self.eager, internals.DEFAULT_DEVICE_MODE, "__exit__", self._observe_end_of_default_device)
         self.optimizer_hooks = self._optimizer_hooks()
         self._patch_always()
         self._patch_while_tracing()
@@ -238,6 +239,12 @@ class Hooks:
             self.has_compiled = True
             tripwire.trip()  # the compiler must not meet it
             self.recorder.writer.add(Compiled())
+        self.resettle()
+
+    def _observe_end_of_default_device(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        """Our mode is beneath that one if it was seated while that one was off the stack, handling `backward`."""
+        self.sync(pause=True)
+        yield
         self.resettle()
 
     def _observe_thread(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:

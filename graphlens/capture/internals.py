@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.autograd import Function
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
 
 Node = Any
@@ -263,9 +264,12 @@ def mode_stack() -> Iterator[list[object]]:
             push_mode(mode)
 
 
+DEFAULT_DEVICE_MODE: Final = DeviceContext
+
+
 def must_be_lowest(mode: object) -> bool:
     """`torch.set_default_device` checks that its mode is still at the bottom when it takes it off."""
-    return type(mode).__name__ == "DeviceContext" and hasattr(mode, "old_device")
+    return type(mode) is DeviceContext and hasattr(mode, "old_device")
 
 
 def override_checks() -> Iterator[tuple[object, str]]:

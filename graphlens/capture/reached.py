@@ -82,11 +82,20 @@ class Reached:
         known = filter(None, map(self.leaves.table.get, tensors.values()))
         return any(not leaf.named and (series.steps < 4 or leaf.steps == 1) for leaf in known)
 
+    def _follow_strangers(self, tensors: Iterable[Tensor]) -> None:
+        """It takes two traced steps to tell what becomes of a parameter that no optimizer holds."""
+        known = filter(None, map(self.leaves.table.get, tensors))
+        unheld = (leaf for leaf in known if leaf.record.parameter and not leaf.trainers)
+        if strangers := frozenset(leaf.record.id for leaf in unheld if leaf.steps < 2):
+            self.schedule.sight(strangers, is_news=True)
+
     def conclude(self, series: Series, tensors: LeafTensors, step: Step) -> int:
         """Returns the id of the step's set of leaves. A leaf's first absence is worth tracing."""
         if tensors.keys() == series.leaves:
             return series.leaf_set
         leaves = series.leaves.union(tensors) if step.flags & StepFlag.APPROXIMATE else frozenset(tensors)
+        if series.leaves:
+            self._follow_strangers(map(tensors.__getitem__, leaves - series.leaves))
         if absent := series.leaves - leaves - series.missed:
             known = self.leaves.table.values()
             lasting = {leaf.record.id for leaf in known if leaf.record.parameter or leaf.trainers or leaf.steps > 1}

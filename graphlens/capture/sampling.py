@@ -13,6 +13,7 @@ ROAMING_RANGE = 25
 class Sampling:
     def __init__(self) -> None:
         self.turn = 0
+        """The samples so far."""
 
     def next_after(self, iteration: int, one_round: int, is_small: bool) -> int:
         """For a window that closes at `iteration`."""
@@ -26,5 +27,4 @@ class Sampling:
     def _offset(self) -> int:
         """Programs do their rare work at round numbers, counted from 0 or from 1. Every fourth sample roams."""
         cycle, place = divmod(self.turn, len(BESIDE_A_ROUND_NUMBER) + 1)
-        self.turn += 1
         return (*BESIDE_A_ROUND_NUMBER, -(2 + cycle % ROAMING_RANGE))[place]

@@ -31,6 +31,7 @@ MOST_IDLE_OPS = 10_000
 """Ops since the last step that built no living node: an evaluation, or the rollout of a policy."""
 MOST_IDLE_OPS_IN_A_SAMPLE = 1000
 FREE_TRIGGERS = 2
+FOLLOW_UPS = 3
 
 
 class Schedule:
@@ -43,6 +44,7 @@ class Schedule:
         """The window is a sample, which is dropped unless it shows something new."""
         self.is_interrupted = False
         """The window was closed for being idle, and goes on when a layer is next called with gradients."""
+        self.can_resume = True
         self.step = 0
         self.iteration = 0
         self.resumed_in = -1
@@ -52,6 +54,8 @@ class Schedule:
         self.triggers: Counter[str] = Counter()
         self.quiet_until: dict[str, int] = {}
         self.has_optimizer = False
+        self.is_erratic = False
+        """The graph keeps changing, so what is rare in it comes by chance, and cannot be expected."""
         self.sampling, self.far, self.recurrences = Sampling(), FarUpdates(), Recurrences()
         self.warming_up = True
         self._reset_window()
@@ -71,6 +75,12 @@ class Schedule:
         self.routine, self.last_iteration = routine, max(self.last_iteration, self.iteration + iterations)
         self._turn_on()
 
+    def follow_up(self) -> None:
+        """What a sample has come upon may come with each far-off update, or at each round number."""
+        self.far.follow()
+        if not self.is_erratic:
+            self.recurrences.expect(*(self.opened + 1 + SAMPLE_PERIOD * times for times in range(1, FOLLOW_UPS + 1)))
+
     def _turn_on(self) -> None:
         if not self.tracing:
             self.tracing, self.is_interrupted, self.quiet_through = True, False, 0
@@ -79,7 +89,7 @@ class Schedule:
     def interrupt(self, is_new: Callable[[], bool]) -> None:
         """Without going on afterwards, a loop with a long rollout before each step would have no step traced."""
         self._extend_if(is_new)
-        if not self.is_forced(self.step + 1) and (self.routine or not self.wants_no_gaps):
+        if self.can_resume and not self.is_forced(self.step + 1) and (self.routine or not self.wants_no_gaps):
             self.is_interrupted = self.iteration > self.resumed_in
             self.close()
 
@@ -158,9 +168,12 @@ class Schedule:
             self.open(AROUND)
         if self.is_forced(self.step + 1):
             self.open(1)
+        elif self.is_interrupted:  # the step that it was to go on for has called no layer
+            self.can_resume = False
+            self.open(1 if self.routine else FIRST_ITERATIONS, routine=self.routine)
         elif not self.tracing:
-            self.is_interrupted = False  # the step that it was to go on for has passed
             if self.iteration >= self.next_sample:
+                self.sampling.turn += 1
                 self.open(1, routine=True)
             else:
                 self._look_ahead()
@@ -228,6 +241,5 @@ class Schedule:
         if is_worth_it := self.routine and is_new():
             self.open()
             self.look_longer()
-            self.far.follow()
-            self.recurrences.expect(*(self.opened + 1 + times * SAMPLE_PERIOD for times in (1, 2)))  # if it is periodic
+            self.follow_up()
         return is_worth_it

@@ -87,7 +87,8 @@ def span_of(file: str, node: Any) -> Span:
 
 def bare_switches(file: str) -> Iterator[Span]:
     """Statements that may turn gradients off for good, as opposed to `with` blocks."""
-    for node in ast.walk(tree_of(file)):
+    is_worth_parsing = any("set_grad_enabled" in line for line in linecache.getlines(file))
+    for node in ast.walk(tree_of(file)) if is_worth_parsing else ():
         match node:
             case ast.Expr(ast.Call(ast.Attribute(attr="set_grad_enabled"), [mode])) if ast.unparse(mode) != "True":
                 yield span_of(file, node)

@@ -25,6 +25,8 @@ from graphlens.capture.traced import TracedPass
 from graphlens.capture.walker import Walk, walk
 from graphlens.trace.records import Backward, NonFinite, Step, StepFlag
 
+FEW_STRUCTURES = 12
+
 
 @dataclass(slots=True)
 class Pass:
@@ -111,7 +113,9 @@ class Steps:
         self.lifetimes.follow(record, met, frees, counts)
         reach = self.reached.in_pass(graph.nodes, structure.accumulators, inputs)
         leaves, targets = reach.leaves, reach.targets or ()
-        is_followed = schedule.sight((stack, structure.id), not series.last_step or has_new_kinds)
+        schedule.is_erratic |= structure.id > FEW_STRUCTURES
+        key = stack if schedule.is_erratic else (stack, structure.id)
+        is_followed = schedule.sight(key, not series.last_step or has_new_kinds)
         if not series.last_step or has_new_kinds:
             schedule.trigger("kind of edge" if series.last_step else "series")
         if not series.last_step or (traced and self.reached.has_unnamed(series, leaves)):

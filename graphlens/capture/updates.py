@@ -41,6 +41,7 @@ class Updates:
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.trainers = SideTable[Trainer]()
         self.count = 0
+        self.sites: set[int] = set()
         self.running: dict[int, Reading | None] = {}
 
     def observe_new_group(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
@@ -101,6 +102,9 @@ class Updates:
             trainer.far_wait = wait
         else:
             schedule.far.last_near_update = schedule.iteration
+        if stack != trainer.stack:
+            schedule.sight(stack, is_news=stack not in self.sites and trainer.updates > 0)
+            self.sites.add(stack)
         last_update, trainer.after = trainer.after, schedule.step
         trainer.updates, trainer.stack = trainer.updates + 1, stack
         self.writer.add(Update(trainer.id, stack, trainer.after))

@@ -4,9 +4,9 @@ import threading
 from typing import Any
 
 from msgspec import Struct
-from torch import Tensor, nn
+from torch import Tensor, is_grad_enabled, nn
 
-from graphlens.capture import internals
+from graphlens.capture import internals, source
 from graphlens.capture.internals import AccumulateGrad, Node
 from graphlens.capture.leaves import KnownLeaf, Leaves
 from graphlens.capture.lifetimes import Lifetimes, Tag
@@ -50,7 +50,7 @@ class Context(threading.local):
 class Values:
     def __init__(self, log: Log, leaves: Leaves, memories: Memories, lifetimes: Lifetimes, stacks: Stacks) -> None:
         self.log = log
-        self.gists = stacks.gists
+        self.stacks, self.gists = stacks, stacks.gists
         self.leaves = leaves
         self.memories = memories
         self.lifetimes = lifetimes
@@ -61,8 +61,13 @@ class Values:
 
     def restart(self) -> None:
         self.table.clear()
-        self.context.switch = 0
+        self.context.switch = 0 if is_grad_enabled() else self.presumed_switch()
         self.first_node = internals.next_sequence_number()
+
+    def presumed_switch(self) -> int:
+        """For gradients that were turned off while tracing was, too. If only one statement leaves them so, it did."""
+        switches = [span for file in self.stacks.user_files for span in source.bare_switches(file)]
+        return self.stacks.of_span(switches[0], source.function_at(switches[0])) if len(switches) == 1 else 0
 
     def emit(self, name: str, stack: int, args: Any, flags: int, shape: tuple[int, ...] = (), leaf: int = 0) -> Op:
         log = self.log

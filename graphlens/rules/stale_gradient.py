@@ -18,10 +18,10 @@ gradients that are copied before they are cleared.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from graphlens.analysis.process import LeafMask, Process, union
+from graphlens.analysis.process import LeafMask, Process, mask_of, union
 from graphlens.analysis.recurrence import recurring
 from graphlens.analysis.training import Training, Use
 from graphlens.rules.finding import Finding, Related, Severity
@@ -38,22 +38,21 @@ def check(process: Process) -> Iterator[Finding]:
 
 
 def _used_again(process: Process) -> Iterator[Finding]:
-    sites: dict[tuple[int, int], list[Use]] = defaultdict(list)
-    for use in process.ask(Training).uses:
-        sites[use.stack, use.held].append(use)
-    for (stack, _), uses in sites.items():
-        stale, since = recurring(uses, lambda use: use.stale, LEAST_SHARE)
+    uses = process.ask(Training).uses
+    for (stack, _), occasions in [*_by_site(zip(uses, uses)).items(), *_by_site(_with_next(uses)).items()]:
+        stale, since = recurring(occasions, lambda use: use.stale, LEAST_SHARE)
         if stale:
-            names, amount = process.describe(
-                union(use.stale for found in sites.values() for use in found if use.stack == stack)
-            )
+            is_own = stale[0].stack == stack
+            names, amount = process.describe(union(use.stale for use in uses if use.stack == stale[0].stack))
             times = f"{len(stale)} of {since} traced updates"
             step = max(stale[0].steps, default=0)
             backward = process.places.of(process.step_at[step].stack if step else 0)
             yield Finding(
                 f"the gradients of {names} are not cleared between updates ({amount}, {times})",
                 process.places.of(stack),
-                "this uses gradients that it has used before",
+                "this uses gradients that it has used before"
+                if is_own
+                else "the next update uses these gradients again",
                 "call zero_grad() after each update." if stale[0].applied else "set .grad to None after each update.",
                 [Related(backward, "this adds to them")],
                 step,
@@ -66,6 +65,23 @@ def _used_again(process: Process) -> Iterator[Finding]:
                 },
             )
             return
+
+
+def _by_site(pairs: Iterable[tuple[Use, Use]]) -> dict[tuple[int, int], list[Use]]:
+    """The second of each pair, under the site of the first."""
+    sites = defaultdict(list)
+    for site, use in pairs:
+        sites[site.stack, site.held].append(use)
+    return sites
+
+
+def _with_next(uses: list[Use]) -> Iterator[tuple[Use, Use]]:
+    """A rare update, as for the last batches of an epoch, may be the only one that lacks its `zero_grad`."""
+    last: dict[LeafMask, Use] = {}
+    for use in uses:
+        if use.held in last and last[use.held].stack != use.stack:
+            yield last[use.held], use
+        last[use.held] = use
 
 
 def _cleared_too_soon(process: Process) -> Iterator[Finding]:
@@ -91,10 +107,11 @@ def _cleared_too_soon(process: Process) -> Iterator[Finding]:
 
 def _lost(training: Training, step: int) -> LeafMask:
     fate = training.fates[step]
+    cleared = fate.cleared & ~mask_of(training.process.passes[step].empty)  # a hook has taken those elsewhere
     if update := training.before_empty_update.get(step):
-        return fate.cleared & update.held
+        return cleared & update.held
     served_a_purpose = fate.used or fate.looked_at or fate.waiting & training.learning
-    return 0 if served_a_purpose else fate.cleared & training.learning
+    return 0 if served_a_purpose else cleared & training.learning
 
 
 def _is_read_by_hooks(process: Process) -> bool:

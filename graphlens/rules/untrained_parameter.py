@@ -33,6 +33,7 @@ from graphlens.trace.records import Compiled, Moved, OpFlag, StepFlag
 SEVERITY = Severity.ERROR
 HIDDEN_BY = ("detached-branch",)
 STEPS_WITHOUT_AN_UPDATE = 8
+REPLACED_AFTER = 16
 
 
 def check(process: Process) -> Iterator[Finding]:
@@ -89,7 +90,23 @@ def _excused(process: Process) -> LeafMask:
     moved = mask_of(leaf for each in process.passes.values() for leaf in each.moved)
     for leaves in (mask_of(each.leaves) for each in process.all(Moved)):
         moved |= 0 if _mirror_trained_layers(process, leaves) else leaves
-    return process.ask(Training).put_to_use | plain & (read | asked | given) | moved & ~written
+    return (
+        process.ask(Training).put_to_use | plain & (read | asked | given) | _rebound(process, plain) | moved & ~written
+    )
+
+
+def _rebound(process: Process, plain: LeafMask) -> LeafMask:
+    """Tensors like one that served for many steps and then no more, as after `x = (x - x.grad).requires_grad_()`."""
+    first: dict[int, int] = {}
+    last: dict[int, int] = {}
+    for step in process.steps:
+        first.setdefault(step.leaves, step.index)
+        last[step.leaves] = step.index
+    lasting = union(process.leaf_sets[key] for key in last if last[key] > first[key])
+    end = process.steps[-1].index - REPLACED_AFTER
+    gone = plain & lasting & ~union(process.leaf_sets[key] for key, index in last.items() if index > end)
+    shapes = {process.leaves[leaf].shape for leaf in leaves_in(gone)}
+    return mask_of(leaf for leaf in leaves_in(plain) if process.leaves[leaf].shape in shapes)
 
 
 def _mirror_trained_layers(process: Process, leaves: LeafMask) -> bool:

@@ -25,6 +25,7 @@ from collections.abc import Iterator
 
 from graphlens.analysis import terms
 from graphlens.analysis.flow import Flow
+from graphlens.analysis.lifetimes import NEVER
 from graphlens.analysis.process import LeafMask, Process, union
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
@@ -45,11 +46,13 @@ def check(process: Process) -> Iterator[Finding]:
         moving = union(flow.nonzero[root] for root in roots)
         last_moved.append((step, moving & fate.used))
         flat[step] = flow.reached_from(roots) & fate.used & ~moving
+    last_found: dict[int, LeafMask] = {}
     for use in training.uses:  # a hook may have put another gradient in
-        if use.applied and use.applied.zero:
-            last_moved.append((max(use.steps, default=0), use.supplied & ~process.leaf_sets[use.applied.zero]))
-        elif use.applied and use.applied.checked:
-            last_moved.append((max(use.steps, default=0), process.leaf_sets[use.applied.checked]))
+        if (applied := use.applied) and (applied.zero or applied.checked):
+            zero, checked = process.leaf_sets[applied.zero], process.leaf_sets[applied.checked]
+            last_found[applied.optimizer] = use.supplied & ~zero if zero else checked
+            last_moved.append((max(use.steps, default=0), last_found[applied.optimizer]))
+    last_moved.append((NEVER, union(last_found.values())))  # and no later update has found it zero
     for step in list(flat)[:-1] or flat:
         leaves = flat[step] & ~union(mask for when, mask in last_moved if when >= step - 1) if flat[step] else 0
         if leaves:
