@@ -19,8 +19,9 @@ def writes_since_marked(leaves: Leaves) -> tuple[tuple[int, int], ...]:
     """Pairs of a count and a set of leaves. A gradient that has been dropped or replaced is in none."""
     by_count = defaultdict(list)
     for tensor, leaf in leaves.table.items():
-        if leaf.gradient and (now := _mark(tensor)) and now.storage == leaf.gradient.storage:
-            by_count[now.version - leaf.gradient.version].append(leaf.record.id)
+        then = leaf.gradient
+        if then and then.storage() is not None and (now := _mark(tensor)) and now.storage == then.storage:
+            by_count[now.version - then.version].append(leaf.record.id)
     return tuple((count, leaves.set_of(ids)) for count, ids in by_count.items())
 
 
