@@ -124,7 +124,9 @@ class Process:
         if record is None or record.name:
             return record.name if record else "a tensor"
         made = self.places.of(record.stack)
-        return (made.target or f"the tensor from line {made.line}") if made else "a tensor"
+        return (
+            (made.target.removesuffix(".requires_grad") or f"the tensor from line {made.line}") if made else "a tensor"
+        )
 
     def names_for(self, mask: LeafMask) -> list[str]:
         """The fewest names that cover these leaves and no others: a module's for all of its parameters."""

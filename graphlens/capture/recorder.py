@@ -86,6 +86,8 @@ class Recorder:
             self.tape.crashes.uncaught(error)
         self.schedule.routine = False
         self._look_around()
+        if not error:  # after one, a device may be broken or stuck
+            self.drift.check()
         self.log.commit()
 
     def conclude(self, error: BaseException | None, stopped: bool = False) -> None:
@@ -110,6 +112,7 @@ class Recorder:
             self.tape.values.restart()
         else:
             self._look_around()
+            self.drift.check()
             if not self.log.will_drop():
                 mark_gradients(self.leaves)
             self.log.close()
@@ -120,7 +123,6 @@ class Recorder:
     def _look_around(self) -> None:
         self.growth.census()
         self.tape.aliases.report_piles(tensors_too=self.has_paused)
-        self.drift.check()
 
     def _reach_limit(self) -> None:
         if self.on_limit:

@@ -1,7 +1,8 @@
 """Updates keep using gradients that earlier updates have used, or gradients are cleared before any update.
 
 `backward()` adds to `.grad`. Without a `zero_grad()` each update follows the sum of all gradients so far.
-With one in the wrong place, the gradients that were meant for the update are lost.
+An optimizer that steps with no new pass repeats its last gradient. With a `zero_grad()` in the wrong place,
+the gradients that were meant for the update are lost.
 
 It stays quiet for accumulation, for the by-products that GANs, SAC, SAM and FGSM discard, and for
 gradients that are copied before they are cleared.

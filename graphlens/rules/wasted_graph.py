@@ -73,7 +73,7 @@ def check(process: Process) -> Iterator[Finding]:
         calls = _calls_in_a_loop(process, branch, stack)
         times = f"built by {calls:,} calls" if calls else words.counted(len(found), "traced time")
         is_rare = (not calls and _is_one_off(process, found)) or _are_skipped_batches(process, found)
-        is_loss = not max(branch.ops, key=lambda op: op.id).shape
+        is_loss = not calls and not max(branch.ops, key=lambda op: op.id).shape
         yield Finding(
             f"a graph that no backward uses takes {words.size(size)}{beside} ({times})",
             location,
