@@ -27,6 +27,22 @@ LATE_HOOK = """
         y.sum().backward()
     print(calls)
 """
+IN_A_FUNCTION = """
+    import argparse, weakref
+    def train(rate=0.1):
+        config = {}
+        model = nn.Linear(2, 2)
+        opt = torch.optim.SGD(model.parameters(), lr=rate)
+        for step in range(3):
+            out = model(torch.ones(2))
+            first = first if step else weakref.ref(out)
+            out.sum().backward()
+        model.eval()
+        print(first() is None, sorted(config))
+    train()
+"""
+GLANCES_AT_LOCALS = ("[]", "vars(argparse.Namespace())", "eval('[]')", "dict(**locals())", "locals().copy()")
+KEPT_LOCALS = ("locals()", "vars()", "locals().keys()", "(lambda kept: kept)(locals())")
 WAYS_TO_SET_A_HOOK = {
     "the context manager": (
         "block = torch.autograd.graph.saved_tensors_hooks(*hooks); late and block.__enter__()",
@@ -135,6 +151,23 @@ TRAPS = {
             del hidden
             print(alive() is None)
         step(); step()
+    """,
+    **{f"a function that has config = {each}": IN_A_FUNCTION.format(each) for each in GLANCES_AT_LOCALS + KEPT_LOCALS},
+    "code that is executed in a function": """
+        def train(rate=0.1):
+            exec("rate = 1; torch.optim.SGD(nn.Linear(2, 2).parameters(), lr=rate); print(rate)")
+        train()
+    """,
+    "a debugger that starts later": """
+        import sys
+        def train():
+            model = nn.Linear(2, 2)
+            model(torch.ones(2)).sum().backward()
+            earlier, sys._getframe().f_trace = sys.gettrace(), lambda *_: None
+            sys.settrace(lambda *_: None)
+            print(model)
+            sys.settrace(earlier)
+        train()
     """,
     "cycles are not collected": """
         import gc, weakref
@@ -269,6 +302,12 @@ def test_as_without_graphlens(record, tmp_path, name):
     assert frames(done.outcome.error) == frames(plain.error)
     assert done.failures == []
     assert (plain.error is not None) == (name in FAILING)
+
+
+@pytest.mark.parametrize("config", GLANCES_AT_LOCALS)
+def test_a_glance_at_locals_costs_no_names(record, config):
+    process = record(script(IN_A_FUNCTION.format(config))).process
+    assert sorted(map(process.leaf_name, process.leaves)) == ["model.bias", "model.weight"]
 
 
 def test_watch_inside_a_block_of_hooks_runs_them_no_more_often():

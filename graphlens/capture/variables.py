@@ -6,13 +6,13 @@ import itertools
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from inspect import CO_OPTIMIZED
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from graphlens.capture import internals
+from graphlens.capture.frames import locals_of
 from graphlens.capture.saved import ATOMS
 
 SEQUENCES = (list, tuple, collections.deque, set)
@@ -27,12 +27,7 @@ class Found(NamedTuple):
 
 
 def variables_of(frame: FrameType) -> list[Found]:
-    variables = dict(frame.f_locals)
-    code = frame.f_code
-    uses_locals = sys.gettrace() or not {"locals", "vars", "exec", "eval"}.isdisjoint(code.co_names)
-    if sys.version_info < (3, 13) and code.co_flags & CO_OPTIMIZED and not uses_locals:
-        frame.f_locals.clear()  # the snapshot that we caused would keep every local alive
-    return _named(variables)
+    return _named(locals_of(frame))
 
 
 def _named(namespace: dict[Any, Any]) -> list[Found]:
