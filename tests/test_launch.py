@@ -67,6 +67,21 @@ def test_the_script_sees_and_prints_what_it_would_alone(launch, tmp_path):
     assert (tmp_path / "run" / "graph.svg").read_text().startswith("<?xml")
 
 
+def test_the_script_gets_its_own_modules_and_compiles_as_it_would(launch, tmp_path):
+    (tmp_path / "resource.py").write_text("MARK = 'theirs'")
+    source = script("""
+        import resource, torch._dynamo.compiled_autograd as compiled
+        model = nn.Linear(2, 2)
+        torch.optim.SGD(model.parameters(), lr=0.1)  # the compiler fills its tables now
+        whole = torch.compile(backend="eager", fullgraph=True)
+        with compiled._enable(whole):
+            model(torch.ones(2)).exp().sum().backward()
+        print(resource.MARK, whole(lambda array: torch.from_numpy(array) + 1)(torch.ones(1).numpy()))
+    """)
+    done = launch(source)
+    assert (done.returncode, done.stdout) == (0, "theirs tensor([2.])\n")
+
+
 def test_module_with_fail_on_and_default_folders(tmp_path):
     (tmp_path / "leaky.py").write_text(LEAK + "print(sys.argv[1:])")
     command = [*GRAPHLENS, "run", "--fail-on", "warning", "-m", "leaky", "--out", "x"]

@@ -75,6 +75,10 @@ CHANGES = {
         "after": "step >= 70 and kept.append(twin.bias + sum(kept[-1:]))",
     },
     "two series": {"after": "twin(x).tanh().sum().backward()"},
+    "a local Function": {
+        "output": "(lambda: type('F', (torch.autograd.Function,), {'__qualname__': '<locals>.F' + 'G' * late,"
+        " 'forward': lambda ctx, x: ctx.save_for_backward(x) or x * 1, 'backward': lambda ctx, g: g}))().apply(h)"
+    },
     "a bad loss": {"output": "head(h) + torch.tensor(torch.inf if step == 139 else 0.0)"},
 }
 

@@ -28,7 +28,7 @@ LATE_HOOK = """
     print(calls)
 """
 IN_A_FUNCTION = """
-    import argparse, weakref
+    import argparse, inspect, weakref
     def train(rate=0.1):
         config = {}
         model = nn.Linear(2, 2)
@@ -42,7 +42,26 @@ IN_A_FUNCTION = """
     train()
 """
 GLANCES_AT_LOCALS = ("[]", "vars(argparse.Namespace())", "eval('[]')", "dict(**locals())", "locals().copy()")
-KEPT_LOCALS = ("locals()", "vars()", "locals().keys()", "(lambda kept: kept)(locals())")
+KEPT_LOCALS = (
+    "locals()",
+    "vars()",
+    "locals().keys()",
+    "(lambda kept: kept)(locals())",
+    "inspect.getargvalues(inspect.currentframe()).locals",
+)
+LOCAL_FUNCTION = """
+    import gc, weakref
+    def masked(x, mask):
+        class Mask(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x.clone())
+            backward = staticmethod(lambda ctx, g: g * mask)
+        masks.append(weakref.ref(mask))
+        return Mask.apply(x)
+    w, masks = torch.ones(2, requires_grad=True), []
+    for _ in range(90):
+        masked(w, torch.ones(2)).sum().backward()
+    gc.collect(); gc.collect()
+"""
 WAYS_TO_SET_A_HOOK = {
     "the context manager": (
         "block = torch.autograd.graph.saved_tensors_hooks(*hooks); late and block.__enter__()",
@@ -179,6 +198,68 @@ TRAPS = {
             kept.append(torch.ones(2, requires_grad=True).exp().sum()); kept[-1].backward()
         print(alive() is not None, gc.isenabled())
     """,
+    "a model dies after its update has failed": """
+        import gc, weakref
+        class Failing(torch.optim.SGD):
+            def step(self):
+                raise torch.OutOfMemoryError
+        weight = nn.Parameter(torch.ones(2))
+        weight.sum().backward()
+        try:
+            Failing([weight]).step()
+        except torch.OutOfMemoryError:
+            alive = weakref.ref(weight)
+        del weight; gc.collect()
+        print(alive() is None)
+    """,
+    "a Function that is defined for each call dies": LOCAL_FUNCTION + "    print([mask() for mask in masks])",
+    "gradients are added up in place": """
+        addresses, w = [], torch.ones(3, requires_grad=True)
+        class Twice(torch.autograd.Function):
+            forward = staticmethod(lambda ctx, x: x * 2)
+            backward = staticmethod(lambda ctx, g: (doubled := g * 2, addresses.append(doubled.data_ptr()))[0])
+        (Twice.apply(w) + Twice.apply(w)).sum().backward()
+        print(w.grad.data_ptr() in addresses)
+    """,
+    "a recursion has nearly all the stack": """
+        import inspect, sys
+        class Tree(nn.Linear):
+            def forward(self, x, depth):
+                return super().forward(self(x, depth - 1) if depth else x)
+        Tree(2, 2)(torch.ones(2), (sys.getrecursionlimit() - len(inspect.stack(0)) - 120) // 4).sum().backward()
+    """,
+    "the methods of containers are not called": """
+        class Batch(list):
+            __iter__ = __len__ = __getitem__ = property(print)
+        class Lazy:
+            __dict__ = property(print)
+        class Optimizer(torch.optim.SGD):
+            __getattr__ = lambda self, name: print(name) or object.__getattribute__(self, name)
+        model, config = nn.Linear(2, 2), Lazy()
+        nn.Identity()(Batch([model.bias] * 70))
+        opt = Optimizer([model.weight], lr=0.1)
+        opt.param_groups.append({**opt.defaults, "params": iter([model.bias])})
+        model(torch.ones(2)).sum().backward()
+        opt.step()
+        print(model.bias)
+    """,
+    "batched gradients": """
+        for _ in range(3):
+            print(torch.autograd.functional.jacobian(lambda x: x.softmax(0), torch.ones(2), vectorize=True))
+    """,
+    "arguments by name": "torch.pow(input=torch.ones(2, requires_grad=True), exponent=2).sum().backward()",
+    "a module that knows its parent": """
+        model = nn.Sequential(nn.Tanh(), nn.Linear(2, 2))
+        model[0].parent = model
+        model(torch.ones(2)).sum().backward()
+    """,
+    "an error that holds an array": """
+        class Checked(nn.Module):
+            def forward(self, x):
+                raise ValueError(x)
+        Checked()(torch.ones(2))
+    """,
+    "data cannot be deleted": "w = torch.ones(2, requires_grad=True); del w.data",
     "random streams": TRAIN + "import random; print(torch.rand(2), torch.get_rng_state().sum())",
     "device contexts": """
         model = nn.Linear(2, 2)
@@ -280,6 +361,8 @@ FAILING = (
     "an optimizer's error",
     "a late write to a saved view",
     "a wrong hook",
+    "an error that holds an array",
+    "data cannot be deleted",
 )
 
 
@@ -308,6 +391,27 @@ def test_as_without_graphlens(record, tmp_path, name):
 def test_a_glance_at_locals_costs_no_names(record, config):
     process = record(script(IN_A_FUNCTION.format(config))).process
     assert sorted(map(process.leaf_name, process.leaves)) == ["model.bias", "model.weight"]
+
+
+def test_a_function_that_is_defined_for_each_call_makes_one_structure(record):
+    assert {step.structure for step in record(script(LOCAL_FUNCTION)).process.steps} == {1}
+
+
+def test_garbage_in_cycles_piles_up_no_higher(record):
+    source = script("""
+        import gc, weakref
+        class Batch: pass
+        batches, peak, w = weakref.WeakSet(), 0, torch.ones(2, requires_grad=True)
+        gc.collect()
+        for _ in range(50):
+            batch = Batch(); batch.itself = batch; batches.add(batch)
+            tokens = [[] for _ in range(4 * gc.get_threshold()[0])]
+            w.tanh().sum().backward()
+            del batch, tokens
+            peak = max(peak, len(batches))
+    """)
+    done = record(source)
+    assert done.outcome.variables["peak"] < 1.5 * execute(done.path).variables["peak"]
 
 
 def test_watch_inside_a_block_of_hooks_runs_them_no_more_often():

@@ -64,7 +64,7 @@ class Attributes:
             self._replace("grad=", stack, args[0], edges, OpFlag.GRADIENT)
 
     def _set_data(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        tensor, data = args
+        tensor, data = args[0], args[-1]  # `del` gives only the tensor
         if not isinstance(data, Tensor) or storage_of(data) is storage_of(tensor):
             return
         if tensor.requires_grad and not is_parameter(tensor):

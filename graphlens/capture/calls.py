@@ -10,14 +10,16 @@ from torch import Tensor, is_grad_enabled, nn
 
 from graphlens.capture import internals, probes
 from graphlens.capture.growth import Growth
+from graphlens.capture.guard import Guard
 from graphlens.capture.leaves import has_parameters
 from graphlens.capture.names import name_everything
 from graphlens.capture.saved import tensors_in
 from graphlens.capture.schedule import ITERATIONS
-from graphlens.capture.shims import Args, Guard, Kwargs, Observation, unseen
+from graphlens.capture.shims import Args, Kwargs, Observation, hide_our_frames, unseen
 from graphlens.capture.tape import Tape
 from graphlens.trace.records import Call, Repeat
 
+DEEPEST_CALL = 24
 MOST_COMPARISONS = 8
 TIMES_TO_SEE_A_PILE = 5
 FIRST_OPS = 32
@@ -114,6 +116,7 @@ class Calls:
         self.log.add(call)
         outer = context.call, context.module, context.module_id, context.anchor
         context.call, context.module, context.module_id, context.anchor = call.id, module, call.module, (caller, stack)
+        context.depth += 1
         try:
             result, error = yield
             if error:
@@ -125,6 +128,12 @@ class Calls:
                     self._compare(call, Result(call.id, wiring, probes.sample(outputs[0])))
         finally:
             context.call, context.module, context.module_id, context.anchor = outer
+            context.depth -= 1
+
+    def has_room_for(self, module: nn.Module) -> bool:
+        """Each call that is observed adds frames to the stack, which a recursive model may need for itself."""
+        depth = self.tape.context.depth
+        return depth < DEEPEST_CALL or (depth == DEEPEST_CALL and not internals.children(module))
 
     def _name(self, module: nn.Module, caller: FrameType) -> None:
         context = self.tape.context
@@ -176,20 +185,24 @@ class CallWatch:
 
     @unseen
     def __get__(self, module: nn.Module | None, owner: type | None = None) -> Any:
-        if module is None:
-            return self.original
-        calls = self.calls
-        calls.since_step = count = calls.since_step + 1
-        is_due = self.alert or count > calls.usual or (self.schedule.is_interrupted and is_grad_enabled())
-        # Looking at the caller costs more than all the rest, so it is left out where news is unlikely: for a part of
-        # another module, and from a module's third call in a row. `previous` is negative after the first.
-        if is_due or ((key := id(module)) not in calls.inner and key != calls.previous):
-            calls.previous = id(module) if calls.previous == -id(module) else -id(module)
-            frame = sys._getframe(1)
-            if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
-                site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
-                if is_due or site not in calls.sites:
-                    self.guard.run(calls.notice, site, module)
-                    if self.schedule.tracing:
-                        return MethodType(self.traced, module)
-        return MethodType(self.original, module)
+        try:
+            if module is None:
+                return self.original
+            calls = self.calls
+            calls.since_step = count = calls.since_step + 1
+            is_due = self.alert or count > calls.usual or (self.schedule.is_interrupted and is_grad_enabled())
+            # Looking at the caller costs more than all the rest, so it is left out where news is unlikely: for a
+            # part of another module, and from a module's third call in a row. `previous` is negative after the first.
+            if is_due or ((key := id(module)) not in calls.inner and key != calls.previous):
+                calls.previous = id(module) if calls.previous == -id(module) else -id(module)
+                frame = sys._getframe(1)
+                if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
+                    site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
+                    if is_due or site not in calls.sites:
+                        self.guard.run(calls.notice, site, module)
+                        if self.schedule.tracing and calls.has_room_for(module):
+                            return MethodType(self.traced, module)
+            return MethodType(self.original, module)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise

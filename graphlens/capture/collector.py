@@ -5,14 +5,17 @@ A full one takes a tenth of a second, and hides the leaks that go through a cycl
 
 import gc
 
-DEFERRAL = 200
+LONGEST_DEFERRAL = 200
 """In young collections."""
+OPS_PER_COLLECTION = 32
+"""It takes about twice as many traced ops to bring on a young one."""
 NEGLIGIBLE = 50
 
 
 class Collector:
     def __init__(self) -> None:
         self.offsets = (0, 0)
+        self.ops = 0
         self.own = self.expected = gc.get_threshold()
 
     def _raise_thresholds(self, young: int, middle: int) -> None:
@@ -28,6 +31,12 @@ class Collector:
         """For objects of ours that die with the latest graph: the wrappers of what its nodes have saved."""
         self._raise_thresholds(objects if objects > NEGLIGIBLE else 0, self.offsets[1])
 
-    def defer_promotions(self, deferred: bool) -> None:
-        """What tracing allocates dies with each graph. Young collections go on, but must not age it."""
-        self._raise_thresholds(self.offsets[0], DEFERRAL * deferred)
+    def defer_promotions(self) -> None:
+        """For each traced op. What it allocates dies with its graph: young collections go on, but must not age it."""
+        if not self.ops % OPS_PER_COLLECTION:
+            self._raise_thresholds(self.offsets[0], min(self.offsets[1] + 1, LONGEST_DEFERRAL))
+        self.ops += 1
+
+    def end_deferral(self) -> None:
+        self.ops = 0
+        self._raise_thresholds(self.offsets[0], 0)

@@ -24,8 +24,8 @@ class Crashes:
 
     def _describe(self, error: BaseException, stack: int) -> Crash | None:
         """Other errors are not recorded: their text may hold anything."""
-        message = error.args[0] if isinstance(error, RuntimeError) and error.args else None
-        if not isinstance(message, str) or not (kind := crash_kind(message)):
+        message = _message(error)
+        if not message or not (kind := crash_kind(message)):
             return None
         self.last_message = message
         schedule = self.log.schedule
@@ -39,12 +39,12 @@ class Crashes:
 
     def uncaught(self, error: BaseException) -> None:
         """An error that is on its way out of the program, and may have come while tracing was off."""
-        is_known = error.args[:1] == (self.last_message,)
+        is_known = _message(error) == self.last_message
         if not is_known and (crash := self._describe(error, self.stacks.of_traceback(error.__traceback__))):
             self._record(crash)
 
     def in_operation(self, error: BaseException, stack: int, tensors: list[Tensor]) -> None:
-        if error.args[:1] == (self.last_message,) and not tensors:  # the same one, on its way out
+        if _message(error) == self.last_message and not tensors:  # the same one, on its way out
             return
         if crash := self._describe(error, stack):
             memories = filter(None, map(self.values.memories.find, tensors))
@@ -79,6 +79,11 @@ class Crashes:
         if leaf := next(filter(None, map(self.values.leaves.storages.get, storages)), None):
             crash.leaf = leaf.record.id
             crash.write = crash.write or next((trainer.stack for trainer in leaf.trainers), 0)
+
+
+def _message(error: BaseException) -> str | None:
+    first = error.args[0] if isinstance(error, RuntimeError) and error.args else None
+    return first if isinstance(first, str) else None
 
 
 def _failing_slot(node: Node, kind: str) -> str | None:

@@ -35,6 +35,8 @@ def locals_of(frame: FrameType) -> dict[str, Any]:
 @functools.lru_cache(maxsize=256)
 def _may_keep_snapshot(code: CodeType) -> bool:
     """As `config = locals()` does, and `exec` while it runs."""
+    if "getargvalues" in code.co_names or "f_locals" in code.co_names:
+        return True
     if SNAPSHOT_TAKERS.isdisjoint(code.co_names) and "exec" not in code.co_names:
         return False
     instructions = [each for each in dis.get_instructions(code) if each.opname not in ("PRECALL", "EXTENDED_ARG")]

@@ -167,14 +167,22 @@ class Hooks:
 
         @unseen
         def before(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-            updates.running[id(optimizer)] = None
-            if self.schedule.tracing:
-                closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
-                self.guard.run(updates.before, sys._getframe(1), optimizer, closure is not None)
+            try:
+                updates.running[id(optimizer)] = False
+                if self.schedule.tracing:
+                    closure = kwargs.get("closure") or (args[1] if len(args) > 1 else None)
+                    self.guard.run(updates.before, sys._getframe(1), optimizer, closure is not None)
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
 
         @unseen
         def after(optimizer: Optimizer, args: Args, kwargs: Kwargs) -> None:
-            self.guard.run(updates.after, sys._getframe(1), optimizer)
+            try:
+                self.guard.run(updates.after, sys._getframe(1), optimizer)
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
 
         return before, after
 

@@ -13,7 +13,7 @@ from typing import Any, Final
 
 import torch
 from torch import Tensor, nn
-from torch.autograd import Function
+from torch.autograd.function import BackwardCFunction, Function
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
@@ -57,6 +57,12 @@ def is_only_output(node: Node, slot: str) -> bool:
         return slot == "result" and type(node._raw_saved_result) is SavedTensor and len(node._input_metadata) == 1
     except RuntimeError:  # a list that has been freed
         return False
+
+
+def local_function_name(kind: Any) -> str:
+    """For a node's type. Empty unless it is that of a Function that was defined inside a function."""
+    name = kind._forward_cls.__qualname__ if issubclass(kind, BackwardCFunction) else ""
+    return name if "<locals>" in name else ""
 
 
 def in_backward() -> bool:
@@ -170,7 +176,9 @@ def version(tensor: Tensor) -> int:
 
 
 def has_data(tensor: Tensor) -> bool:
-    return bool(untyped_storage(tensor).nbytes()) and not tensor._is_zerotensor()
+    """A Python object for its storage would keep the engine from adding to a gradient in place."""
+    is_virtual = tensor._is_zerotensor() or C._functorch.is_legacy_batchedtensor(tensor)
+    return not is_virtual and bool(C._data_address(tensor))
 
 
 def dense_parts(tensor: Any) -> list[Tensor]:
@@ -305,6 +313,11 @@ def is_building_a_program() -> bool:
 
 
 is_profiling: Callable[[], bool] = C._autograd._profiler_enabled
+
+
+def is_backward_compiled() -> bool:
+    """Then the hooks on nodes are compiled too."""
+    return bool(getattr(sys.modules.get("torch._dynamo.compiled_autograd"), "compiled_autograd_enabled", False))
 
 
 def is_inside_compiler() -> bool:

@@ -138,5 +138,11 @@ class Leaves:
 
 
 def has_parameters(module: nn.Module) -> bool:
-    inner = filter(lambda child: child is not None, internals.children(module).values())
-    return bool(internals.own_parameters(module)) or any(map(has_parameters, inner))  # type: ignore[arg-type]
+    modules, seen = [module], {id(None), id(module)}  # a child may have its parent for an attribute
+    for each in modules:
+        if internals.own_parameters(each):
+            return True
+        fresh = {id(child): child for child in internals.children(each).values() if id(child) not in seen}
+        seen.update(fresh)
+        modules += fresh.values()  # type: ignore[arg-type]
+    return False

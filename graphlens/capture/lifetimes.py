@@ -123,7 +123,7 @@ class Lifetimes:
             node.metadata[self.tag_key] = tag
         self.ops.add(tag, tag.op)
         self.has_tagged = True
-        self.collector.defer_promotions(True)
+        self.collector.defer_promotions()
 
     def tag_of(self, node: Node) -> Tag | None:
         return node.metadata.get(self.tag_key)  # type: ignore[no-any-return]

@@ -9,8 +9,9 @@ from typing import Any
 from torch.overrides import TorchFunctionMode
 
 from graphlens.capture import internals, ops
+from graphlens.capture.guard import Guard
 from graphlens.capture.internals import is_compiling, mode_at, mode_count, next_sequence_number, pop_mode, push_mode
-from graphlens.capture.shims import Guard, call_from, hide_our_frames, unseen
+from graphlens.capture.shims import call_from, hide_our_frames, unseen
 from graphlens.capture.tape import Tape
 
 

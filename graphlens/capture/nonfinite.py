@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from graphlens.capture import internals, ops, probes
+from graphlens.capture.guard import Guard
+from graphlens.capture.interruptions import pass_on_interruption
 from graphlens.capture.log import Log
 from graphlens.capture.reached import LeafTensors
 from graphlens.capture.saved import PLAIN, held_by
-from graphlens.capture.shims import Guard
 from graphlens.capture.walker import Walk
 from graphlens.trace.records import NonFinite, Step, StepFlag
 
@@ -85,7 +86,8 @@ class NonFinites:
             try:
                 value = internals.unseen_item(loss) if internals.dispatch_mode_count() else loss.item()
                 return 0 if math.isfinite(value) else step
-            except (RuntimeError, TypeError):  # it is batched by vmap, nested or complex
+            except (RuntimeError, TypeError) as error:  # it is batched by vmap, nested or complex
+                pass_on_interruption(error)
                 return 0
         if self.schedule.tracing and not self.schedule.routine:
             return step * probes.is_nonfinite(probes.magnitude(probes.extremes(loss)))

@@ -149,7 +149,7 @@ def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_n
     if kind.stem in MULTIPLYING and any(type(arg) in (int, float, bool) and arg == 0 for arg in args):
         flags = OpFlag.TIMES_ZERO
     if has_nodes:
-        if kind.stem in SINGULAR and not (kind.stem == "pow" and _is_whole(args[-1])):
+        if kind.stem in SINGULAR and not (kind.stem == "pow" and _has_whole_exponent(args, kwargs)):
             flags |= OpFlag.SINGULAR
         if _has_zero_derivative(kind.stem, args, kwargs, result):
             flags |= OpFlag.FLAT
@@ -157,7 +157,8 @@ def flags_of(kind: Kind, args: Args, kwargs: Kwargs, result: torch.Tensor, has_n
     return flags if torch.is_grad_enabled() else flags | OpFlag.NO_GRAD
 
 
-def _is_whole(exponent: object) -> bool:
+def _has_whole_exponent(args: Args, kwargs: Kwargs) -> bool:
+    exponent = kwargs["exponent"] if "exponent" in kwargs else args[-1]
     return isinstance(exponent, int | float) and exponent % 1 == 0
 
 

@@ -3,7 +3,6 @@
 import os
 import socket
 import sys
-import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -14,13 +13,13 @@ from graphlens.capture.calls import Calls
 from graphlens.capture.drift import Drift
 from graphlens.capture.gradients import mark_gradients, writes_since_marked
 from graphlens.capture.growth import Growth
+from graphlens.capture.guard import Guard
 from graphlens.capture.hooks import Hooks
 from graphlens.capture.leaves import Leaves
 from graphlens.capture.lifetimes import Lifetimes
 from graphlens.capture.log import Log
 from graphlens.capture.memory import Memories
 from graphlens.capture.schedule import Schedule
-from graphlens.capture.shims import Guard
 from graphlens.capture.stacks import Stacks
 from graphlens.capture.steps import Steps
 from graphlens.capture.tape import Tape
@@ -46,7 +45,7 @@ class Recorder:
         self.settings = settings
         self.on_limit = on_limit
         self.failures = 0
-        self.guard = Guard(threading.RLock(), self._step_aside)
+        self.guard = Guard(self._step_aside)
         self.writer = Writer(self._header, stem)
         self.schedule = Schedule(settings.trace, settings.steps, self._window_changed)
         self.log = Log(self.writer, self.schedule)
@@ -77,7 +76,7 @@ class Recorder:
     def abandon(self) -> None:
         self.guard.active = False
         self.schedule.tracing = False
-        self.lifetimes.collector.defer_promotions(False)
+        self.lifetimes.collector.end_deferral()
         self.lifetimes.collector.discount(0)
         self.hooks.uninstall()
 
@@ -117,7 +116,7 @@ class Recorder:
                 mark_gradients(self.leaves)
             self.log.close()
             self.calls.results.clear()
-            self.lifetimes.collector.defer_promotions(False)
+            self.lifetimes.collector.end_deferral()
             self.has_paused = True
 
     def _look_around(self) -> None:

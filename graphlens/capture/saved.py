@@ -9,6 +9,7 @@ from torch.nn import Parameter
 
 from graphlens.capture import internals
 from graphlens.capture.internals import CustomNode, Node, untyped_storage, view_base
+from graphlens.capture.interruptions import pass_on_interruption
 
 PLAIN = frozenset((Tensor, Parameter))
 ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
@@ -44,6 +45,8 @@ _slots: dict[type, Slots] = {}
 
 def slots_of(node: Node) -> Slots:
     kind = type(node)
+    if kind not in _slots and isinstance(node, CustomNode):
+        kind = CustomNode  # they are all alike, and a Function's own class is not ours to keep alive
     if kind not in _slots:
         prefix = internals.RAW_PREFIX
         names = tuple(name.removeprefix(prefix) for name in dir(kind) if name.startswith(prefix))
@@ -69,6 +72,8 @@ def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
         value = list(dict.values(value))
     elif not issubclass(kind, SEQUENCES):
         return []
+    elif kind not in SEQUENCES:  # its own methods are the program's code
+        value = [*(list.__iter__(value) if issubclass(kind, list) else tuple.__iter__(value))]
     found: list[Tensor] = []
     for item in value if depth and (len(value) < 64 or not _is_numbers(value)) else ():
         if type(item) in PLAIN:
@@ -92,7 +97,8 @@ def held_by(node: Node) -> list[Held]:
     for slot in names:
         try:
             contents = internals.saved_objects(node, slot)
-        except RuntimeError:  # freed
+        except RuntimeError as error:  # freed
+            pass_on_interruption(error)
             continue
         for content, hook in contents:
             if hook is not None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from types import CodeType, FrameType, FunctionType
 from typing import Any, Final, TypeVar
 
-from graphlens.capture.internals import is_compiling, never_compile, no_torch_function, set_eval_frame
+from graphlens.capture.internals import never_compile, set_eval_frame
 from graphlens.trace.usercode import OWN_FOLDER
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -79,73 +79,6 @@ def call_from(caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
     return FunctionType(code, caller.f_globals)(function, args, kwargs)
 
 
-def _start(observer: Observer, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation | None:
-    observation = observer(caller, args, kwargs)
-    return observation if next(observation, MISSING) is None else None
-
-
-def _finish(observation: Observation, outcome: Outcome) -> None:
-    try:  # noqa: SIM105 - runs for every op
-        observation.send(outcome)
-    except StopIteration:
-        pass
-
-
-class Guard:
-    """Runs graphlens's own code: one thread at a time, hidden from modes and compilers, and never raising."""
-
-    def __init__(self, lock: Any, on_failure: Callable[[Exception], None]) -> None:
-        self.lock = lock
-        self.on_failure = on_failure
-        self.active = True
-
-    @unseen
-    def run(self, action: Callable[..., Any], *args: Any) -> Any:
-        prior = set_eval_frame(None)
-        try:
-            with self.lock, no_torch_function():
-                try:
-                    return action(*args) if self.active else None
-                except Exception as error:
-                    self.on_failure(error)
-                    return None
-        finally:
-            set_eval_frame(prior)
-
-    @unseen
-    def observe(self, observer: Observer, caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
-        observation = self.run(_start, observer, caller, args, kwargs)
-        try:
-            if type(function) is FunctionType:  # it may recurse, so it gets no frame more than it must
-                result = function(*args, **kwargs)
-            else:
-                result = call_from(caller, function, args, kwargs)
-        except BaseException as error:
-            if observation:
-                self.run(_finish, observation, (None, error))
-            raise
-        if observation:
-            self.run(_finish, observation, (result, None))
-        return result
-
-    def wrap(self, original: Callable[..., Any], observer: Observer, unless: str = "") -> Callable[..., Any]:
-        """A call that is given the keyword `unless` goes straight through."""
-
-        @functools.wraps(original)
-        @unseen
-        def shim(*args: Any, **kwargs: Any) -> Any:
-            try:
-                if kwargs.get(unless) is not None or is_compiling() or not self.active:
-                    return original(*args, **kwargs)
-                caller = sys._getframe().f_back or sys._getframe()
-                return self.observe(observer, caller, original, args, kwargs)
-            except BaseException as error:
-                hide_our_frames(error)
-                raise
-
-        return shim
-
-
 class Unbound:
     """Like the builtin that it replaces, it does not become a method when stored on a class."""
 
@@ -164,6 +97,13 @@ class Unbound:
 
     def __repr__(self) -> str:
         return repr(inspect.unwrap(self))
+
+    def __eq__(self, other: object) -> bool:
+        """Tables that are keyed by the builtin, as torch.compile's are, outlast the patch."""
+        return other is self or other is inspect.unwrap(self)
+
+    def __hash__(self) -> int:
+        return hash(inspect.unwrap(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"torch:{self.__name__}",)

@@ -91,6 +91,8 @@ class Steady:
             gc.disable()  # the walk's objects must not bring the program's next collection forward
         try:
             graph = walk((root,))
+            if structure.has_local_kinds:
+                graph.name_local_kinds()
             if graph.outline != model.outline or retain != model.retains or create != model.creates:
                 return graph
             nodes = graph.nodes

@@ -12,12 +12,13 @@ from graphlens.capture import internals
 from graphlens.capture.calls import Calls
 from graphlens.capture.details import Details
 from graphlens.capture.growth import Growth
+from graphlens.capture.guard import Guard
 from graphlens.capture.history import History, Series
 from graphlens.capture.internals import sequence_number
 from graphlens.capture.names import name_everything
 from graphlens.capture.nonfinite import BackwardWatch, NonFinites
 from graphlens.capture.reached import LeafTensors, Reached, nodes_of
-from graphlens.capture.shims import Args, Guard, Kwargs
+from graphlens.capture.shims import Args, Kwargs
 from graphlens.capture.steady import Model, Steady
 from graphlens.capture.structures import Structures
 from graphlens.capture.tape import Tape
@@ -156,7 +157,7 @@ class Steps:
             self.tape.crashes.in_backward(error, begun.record.stack, walk(nodes_of(outputs)).nodes)
 
     def _watch(self, running: Pass, graph: Walk) -> None:
-        if all(map(self.schedule.may_read, running.leaves.values())):
+        if all(map(self.schedule.may_read, running.leaves.values())) and not internals.is_backward_compiled():
             running.watch = BackwardWatch(graph, self.guard)
         self.schedule.work += len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
 

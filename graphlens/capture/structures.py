@@ -20,6 +20,7 @@ class Structure:
     id: int
     weight: int
     """In the cache."""
+    has_local_kinds: bool
     reader: SavedReader
     accumulators: list[int]
     sources: list[int]
@@ -34,18 +35,21 @@ class Structures:
         self.ids: dict[int, int] = {}
         self.cache: OrderedDict[int, Structure] = OrderedDict()
         self.cached_nodes = 0
-        self.input_kinds: dict[type, set[type]] = defaultdict(set)
+        self.input_kinds: dict[object, set[object]] = defaultdict(set)
         """For each kind of node, the kinds that it has been seen to lead to."""
 
     def of(self, graph: Walk) -> tuple[Structure, bool]:
         """Also tells whether the graph has a kind of node or edge that no earlier one had."""
         signature = hash(tuple(graph.outline))
+        if has_local_kinds := signature not in self.cache and graph.name_local_kinds():
+            signature = hash(tuple(graph.outline))
         if structure := self.cache.get(signature):
             return structure, False
         is_worth_keeping = signature in self.ids or len(self.ids) < KEPT_AT_FIRST_SIGHT
         if len(self.ids) < MOST_STRUCTURES:
             self.ids.setdefault(signature, len(self.ids) + 1)
-        structure = Structure(self.ids.get(signature, 0), len(graph.nodes) + OWN_WEIGHT, SavedReader(), [], [])
+        weight = len(graph.nodes) + OWN_WEIGHT
+        structure = Structure(self.ids.get(signature, 0), weight, has_local_kinds, SavedReader(), [], [])
         if is_worth_keeping:
             self._keep(signature, structure)
         return structure, self._study(graph, structure)
@@ -58,7 +62,7 @@ class Structures:
 
     def _study(self, graph: Walk, structure: Structure) -> bool:
         """One pass, since a model whose graph keeps changing comes here at every step."""
-        kinds, input_kinds = list(map(type, graph.nodes)), self.input_kinds
+        kinds, input_kinds = [entry for entry in graph.outline if type(entry) is not int], self.input_kinds
         known_kinds, has_new_edges = len(input_kinds), False
         entries = iter(graph.outline)
         for position, kind in enumerate(kinds):

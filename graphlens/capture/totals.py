@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, UntypedStorage
 
 from graphlens.capture.internals import Node, SavedTensor, storage_size, untyped_storage, view_base
+from graphlens.capture.interruptions import pass_on_interruption
 from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, slots_of, storages_of
 from graphlens.capture.tripwire import tripwire
 
@@ -83,7 +84,8 @@ class SavedReader:
                 elif content is not None:
                     _add_contents(content, storages)
             return storages
-        except (RuntimeError, NotPlain):  # freed, overwritten, sparse, or wrapped by torch.func
+        except (RuntimeError, NotPlain) as error:  # freed, overwritten, sparse, or wrapped by torch.func
+            pass_on_interruption(error)
             return None
 
     def _read_and_learn(self, nodes: list[Node], is_fresh: bool, may_unpack: bool) -> Storages:

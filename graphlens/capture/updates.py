@@ -1,6 +1,6 @@
 """Optimizers: what they hold, when they step, and what a traced update did to each parameter."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -24,7 +24,8 @@ MOST_UNWRITTEN = 1000
 
 def parameters_of(optimizer: Optimizer) -> list[Tensor]:
     groups = vars(optimizer).get("param_groups") or optimizer.param_groups
-    return [parameter for group in groups for parameter in group["params"]]
+    lists = (group["params"] for group in groups if not isinstance(group["params"], Iterator))  # it would be used up
+    return [parameter for parameters in lists for parameter in parameters]
 
 
 class Updates:
@@ -42,7 +43,10 @@ class Updates:
         self.trainers = SideTable[Trainer]()
         self.count = 0
         self.sites: set[int] = set()
-        self.running: dict[int, Reading | None] = {}
+        self.running: dict[int, bool] = {}
+        """The ids of optimizers that are stepping, and whether each has a reading."""
+        self.readings = SideTable[Reading]()
+        """They hold parameters, and a step that raises leaves its own behind."""
 
     def observe_new_group(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         _, error = yield
@@ -77,7 +81,8 @@ class Updates:
         is_first = not self.register(optimizer, parameters, stack).rates
         may_read = self.schedule.may_read if has_closure or self.schedule.wants_values_of_update() else lambda _: False
         reading = Reading(parameters, may_read, self.log.at, has_closure, is_first)
-        self.running[id(optimizer)] = reading
+        self.running[id(optimizer)] = True
+        self.readings.set(optimizer, reading)
         if not has_closure:
             reading.read_gradients()
             for parameter in reading.used:
@@ -88,7 +93,8 @@ class Updates:
         key, schedule = id(optimizer), self.schedule
         if key not in self.running:  # a subclass has called its parent's step
             return
-        reading, stack = self.running.pop(key), self.stacks.of(caller.f_back or caller)
+        reading = self.readings.pop(optimizer) if self.running.pop(key) else None
+        stack = self.stacks.of(caller.f_back or caller)
         entry = self.trainers.entries.get(key)
         trainer = entry[0] if entry else self.register(optimizer, parameters_of(optimizer), stack)
         if not trainer.updates:
@@ -138,7 +144,7 @@ class Updates:
         if reading.reads_after:
             reading.read_gradients()
         checked, stalled = reading.check_for_stalls(optimizer, trainer)
-        is_scaled = getattr(optimizer, "found_inf", None) is not None  # a fused step skips overflows by itself
+        is_scaled = vars(optimizer).get("found_inf") is not None  # a fused step skips overflows by itself
         sizes = [] if is_scaled else list(zip(reading.readable, reading.sizes))
         applied = Applied(
             trainer.id,

@@ -39,6 +39,8 @@ class Context(threading.local):
     """Where a thread is."""
 
     call = 0
+    depth = 0
+    """The calls of modules that are being observed."""
     module: nn.Module | None = None
     module_id = 0
     anchor: Anchor = ROOT

@@ -1,7 +1,6 @@
 """What the user's variables lead to. Nothing here runs a property or any other code of theirs."""
 
 import collections
-import contextlib
 import itertools
 import sys
 import traceback
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 
 from graphlens.capture import internals
 from graphlens.capture.frames import locals_of
+from graphlens.capture.interruptions import pass_on_interruption
 from graphlens.capture.saved import ATOMS
 
 SEQUENCES = (list, tuple, collections.deque, set)
@@ -43,8 +43,9 @@ def variables_in(frames: list[FrameType]) -> list[Found]:
 
 
 def attributes(value: object) -> dict[str, Any]:
+    is_computed = any(type(vars(base).get("__dict__")) is property for base in type(value).__mro__)
     try:
-        found = dict(object.__getattribute__(value, "__dict__"))
+        found = {} if is_computed else dict(object.__getattribute__(value, "__dict__"))
     except (AttributeError, TypeError):
         found = {}
     for name in vars(type(value)).get("__slots__", ()):
@@ -127,9 +128,11 @@ def reachable(
         seen.add(id(found.value))
         yield found
         if len(pending) < limit and expand(found):
-            with contextlib.suppress(Exception):  # a proxy, or a container that another thread is changing
+            try:
                 inner = members(found.value, is_user)
                 pending += [Found((*found.path, step), item) for step, item in inner if not _is_barren(item)]
+            except Exception as error:  # a proxy, or a container that another thread is changing
+                pass_on_interruption(error)
 
 
 def _is_barren(value: Any) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from graphlens.capture.internals import AccumulateGrad, Node, sequence_number
+from graphlens.capture.internals import AccumulateGrad, Node, local_function_name, sequence_number
 
 Outline = list[Any]
-"""For each node in turn, the indices of its inputs and then its type."""
+"""For each node in turn, the indices of its inputs and then its kind: its type, or a name for that."""
 
 
 class Walk(Struct):
@@ -18,6 +18,13 @@ class Walk(Struct):
     outline: Outline
     roots: int
     complete: bool
+
+    def name_local_kinds(self) -> bool:
+        """A Function that is defined in a function may be new at each call. Its name lasts, and keeps nothing alive."""
+        names = {kind: name for kind in set(map(type, self.nodes)) if (name := local_function_name(kind))}
+        if names:
+            self.outline = list(map(names.get, self.outline, self.outline))
+        return bool(names)
 
     def inputs(self) -> Iterator[list[int]]:
         """Each node's inputs."""

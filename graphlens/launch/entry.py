@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.machinery import PathFinder
 
 from graphlens.imports import ImportWatch
 
@@ -16,13 +17,21 @@ def arm() -> None:
 
 def _start(encoded: str, own_path: list[str]) -> None:
     # The script's folder comes first on its path, and may hold files named like the modules that we need.
-    scripts_path, sys.path = sys.path, own_path
+    scripts_path, sys.path, loaded = sys.path, own_path, set(sys.modules)
     try:
         _record(encoded)
     except Exception:
         pass  # not even a note can be left; the report says that no process was recorded
     finally:
         sys.path = scripts_path
+    _give_way(set(sys.modules) - loaded, [folder for folder in scripts_path if folder not in own_path])
+
+
+def _give_way(names: set[str], folders: list[str]) -> None:
+    """If the script imports a name that only we have used, it must still get its own file."""
+    for name in names:
+        if "." not in name and name != "graphlens" and (spec := PathFinder.find_spec(name, folders)) and spec.origin:
+            del sys.modules[name]
 
 
 def _record(encoded: str) -> None:

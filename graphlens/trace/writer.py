@@ -39,10 +39,11 @@ class Writer:
         finally:
             self.pending.clear()
         if self.descriptor is not None:
-            try:  # noqa: SIM105 - runs at every step
+            try:
                 data = data[os.write(self.descriptor, data) :]
-            except OSError:
-                pass  # `_store` will meet it again, and knows what to do
+            except OSError as error:  # `_store` will meet it again, and knows what to do
+                if not error.errno:  # a signal handler's TimeoutError
+                    raise
         if data or not self.started:
             self._store(data)
 
@@ -56,9 +57,11 @@ class Writer:
             elif not self.failed:
                 self._append(self.path, data)
         except OSError as error:
+            if not error.errno:
+                raise
             self.failed, self.descriptor = True, None
             # An empty file needs no space, so its name can say what happened even on a full disk.
-            Path(f"{self.stem}.{errno.errorcode.get(error.errno or 0)}{LOST}").touch()
+            Path(f"{self.stem}.{errno.errorcode.get(error.errno)}{LOST}").touch()
 
     def _append(self, path: str, data: bytes) -> None:
         if self.descriptor is None:
