@@ -259,6 +259,25 @@ def test_an_evaluation_that_is_rare_and_late_is_found(record, how):
     assert [finding.rule for finding in record(source).loud] == ["wasted-graph"]
 
 
+@pytest.mark.parametrize(
+    ("when", "rules"), [("step >= 600", ["repeated-forward"]), ("step % 10 == 9", []), ("step % 100 == 0", [])]
+)
+@pytest.mark.usefixtures("no_warm_up")
+def test_a_late_call_before_the_usual_one_is_a_repeat_if_it_comes_in_every_step(record, when, rules):
+    source = script(f"""
+        model, x = nn.Sequential(nn.Linear(4, 8), nn.Tanh()), torch.randn(8, 4)
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        for step in range(900):
+            if {when}:
+                with torch.no_grad():
+                    print(model(x).mean().item())
+            opt.zero_grad()
+            model(x).square().mean().backward()
+            opt.step()
+    """)
+    assert [finding.rule for finding in record(source).loud] == rules
+
+
 def test_a_copy_that_is_left_out_late_is_found(record):
     source = script("""
         model = nn.Linear(4, 1)

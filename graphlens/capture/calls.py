@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import FrameType, MethodType
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from torch import Tensor, is_grad_enabled, nn
 from graphlens.capture import internals, probes
 from graphlens.capture.growth import Growth
 from graphlens.capture.guard import Guard
+from graphlens.capture.interludes import CallSite, Interludes
 from graphlens.capture.leaves import has_parameters
 from graphlens.capture.names import name_everything
 from graphlens.capture.saved import tensors_in
@@ -28,10 +29,6 @@ CALLS_BEFORE_A_CENSUS = (4, 8, 32, 128)
 """Of one site with no step in between, as in an evaluation."""
 
 
-CallSite = tuple[int, int, bool]
-"""The place of a call, that of its caller's own call, and whether it builds a graph."""
-
-
 class Result(NamedTuple):
     call: int
     wiring: tuple[bool, ...]
@@ -45,6 +42,7 @@ class Calls:
         self.growth = growth
         self.sync = sync
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
+        self.interludes = Interludes(tape)
         self.count = 0
         self.sites: set[CallSite] = set()
         """Those that need no more tracing."""
@@ -54,7 +52,7 @@ class Calls:
         """The ids of modules that have been seen called by another."""
         self.since_step = self.previous = 0
         self.usual = 16
-        """More calls than this between two steps are news."""
+        """More calls with gradients than this between two steps are news."""
         self.outermost: Counter[int] = Counter()
         self.searched: set[int] = set()
         self.results: dict[int, dict[int, Result]] = {}
@@ -74,10 +72,14 @@ class Calls:
         *_, builds_graph = site
         if builds_graph and self.schedule.is_interrupted and has_parameters(module):  # unlike a transform of data
             self.schedule.resume()
+        is_outermost = not self.tape.context.call
+        if self.schedule.is_provisional and is_outermost and self.interludes.is_over_at(site):
+            self.schedule.withdraw()
+            self._settle(self.interludes.calls.keys() - {site} if builds_graph else self.interludes.calls)
         if site not in self.sites:
             is_followed = self.schedule.sight(site, site not in self.traced_at)
             if self._needs_tracing(site):
-                self.schedule.trigger("call site", 1 if site in self.traced_at else ITERATIONS)
+                self._trigger(site, "call site", 1 if site in self.traced_at else ITERATIONS)
             elif not is_followed:
                 self.sites.add(site)
             if self.schedule.tracing:
@@ -86,6 +88,19 @@ class Calls:
             self.usual *= 4
             self.schedule.trigger("many calls")
         self.sync()
+
+    def _trigger(self, site: CallSite, reason: str, iterations: int) -> None:
+        """A call without gradients is mostly an evaluation's, unless it used to have them."""
+        place, outer, builds_graph = site
+        if builds_graph or (not self.tape.context.call and (place, outer, True) in self.traced_at):
+            self.schedule.trigger(reason, iterations)
+        else:
+            self.schedule.trigger_provisionally(reason, iterations)
+
+    def _settle(self, sites: Iterable[CallSite]) -> None:
+        for site in sites:
+            self.sites.add(site)
+            self.schedule.recurrences.followed.pop(site, None)
 
     def _needs_tracing(self, site: CallSite) -> bool:
         """A graph that is wasted only once is no fault, and it takes more to show that graphs pile up."""
@@ -188,16 +203,16 @@ class CallWatch:
         try:
             if module is None:
                 return self.original
-            calls = self.calls
-            calls.since_step = count = calls.since_step + 1
-            is_due = self.alert or count > calls.usual or (self.schedule.is_interrupted and is_grad_enabled())
+            calls, builds_graph = self.calls, is_grad_enabled()
+            calls.since_step = count = calls.since_step + builds_graph
+            is_due = self.alert or count > calls.usual or (builds_graph and self.schedule.is_interrupted)
             # Looking at the caller costs more than all the rest, so it is left out where news is unlikely: for a
             # part of another module, and from a module's third call in a row. `previous` is negative after the first.
             if is_due or ((key := id(module)) not in calls.inner and key != calls.previous):
                 calls.previous = id(module) if calls.previous == -id(module) else -id(module)
                 frame = sys._getframe(1)
                 if frame.f_code is internals.MODULE_CALLER and (caller := frame.f_back):
-                    site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, is_grad_enabled()
+                    site = id(caller.f_code) + caller.f_lasti, (caller.f_back or caller).f_lasti, builds_graph
                     if is_due or site not in calls.sites:
                         self.guard.run(calls.notice, site, module)
                         if self.schedule.tracing and calls.has_room_for(module):

@@ -9,6 +9,8 @@ from graphlens.capture.stacks import Stacks
 from graphlens.trace.records import Census
 
 ITERATIONS_TO_SEE_A_PILE = 6
+PATIENCE = 2
+"""In iterations without a rise. At the start, counts also rise while each variable gets its first graph."""
 
 
 class Rise:
@@ -36,6 +38,8 @@ class Growth:
         self.restart()
 
     def restart(self) -> None:
+        self.last_look = 0
+        """The iteration up to which further rises keep a window open."""
         self.early_steps, self.certain_steps = Rise(2), Rise(4)
         self.early_ops, self.certain_ops = Rise(2), Rise(5)
 
@@ -48,6 +52,7 @@ class Growth:
         schedule = self.log.schedule
         if not schedule.tracing and alive <= self.early_steps.peak:
             return
+        rises = self.early_steps.rises + self.early_ops.rises
         early, certain = self.early_steps.reaches(alive), self.certain_steps.reaches(alive)
         if schedule.tracing:
             left_over = self.census() - own_ops + 1
@@ -56,7 +61,11 @@ class Growth:
         if early:
             if schedule.tracing and schedule.routine:
                 schedule.follow_up()
-            schedule.trigger("growth", ITERATIONS_TO_SEE_A_PILE)
+            self.last_look = schedule.iteration + ITERATIONS_TO_SEE_A_PILE
+            is_settling = schedule.tracing and schedule.warming_up
+            schedule.trigger("growth", PATIENCE if is_settling else ITERATIONS_TO_SEE_A_PILE)
+        elif schedule.tracing and not schedule.routine and self.early_steps.rises + self.early_ops.rises > rises:
+            schedule.open(min(PATIENCE, self.last_look - schedule.iteration))
         if certain:
             self.look_for_holders(frame)
 

@@ -42,6 +42,8 @@ class Schedule:
         self.tracing = False
         self.routine = False
         """The window is a sample, which is dropped unless it shows something new."""
+        self.is_provisional = False
+        """The window has had no step yet, and was opened only for what is mostly harmless."""
         self.is_interrupted = False
         """The window was closed for being idle, and goes on when a layer is next called with gradients."""
         self.can_resume = True
@@ -73,6 +75,7 @@ class Schedule:
         if not self.tracing:
             self._reset_window()
         self.routine, self.last_iteration = routine, max(self.last_iteration, self.iteration + iterations)
+        self.is_provisional = False
         self._turn_on()
 
     def follow_up(self) -> None:
@@ -93,6 +96,12 @@ class Schedule:
             self.is_interrupted = self.iteration > self.resumed_in
             self.close()
 
+    def withdraw(self) -> None:
+        """It has seen no step, so it does not stand for a sample."""
+        next_sample = self.next_sample
+        self.close()
+        self.next_sample = next_sample
+
     def resume(self) -> None:
         self.resumed_in = self.iteration
         self._turn_on()
@@ -100,7 +109,7 @@ class Schedule:
     def look_longer(self) -> None:
         """For what is a fault only if it happens again."""
         if self.tracing and not self.routine:
-            self.wanted_updates = ITERATIONS + 1
+            self.wanted_updates, self.is_provisional = ITERATIONS + 1, False
             self.last_iteration = max(self.last_iteration, self.opened + ITERATIONS + 1)
 
     def look_between_steps(self) -> None:
@@ -115,7 +124,7 @@ class Schedule:
 
     def close(self) -> None:
         if self.tracing:
-            self.tracing = False
+            self.tracing = self.is_provisional = False
             self.warming_up = self.warming_up and not self.step
             is_small = self.ops + self.work <= MUCH_WORK * max(self.iteration - self.opened, 1)
             self.next_sample = self.sampling.next_after(self.iteration, self._round(), is_small)
@@ -130,6 +139,7 @@ class Schedule:
 
     def trigger(self, reason: str, iterations: int = ITERATIONS, *, routine: bool = False) -> None:
         """Something new has happened. Each reason has to wait twice as long every time."""
+        self.is_provisional = False
         if (routine and self.tracing) or self._is_covered(iterations):
             return
         if self.step >= self.quiet_until.get(reason, 0):
@@ -137,6 +147,11 @@ class Schedule:
             excess = self.triggers[reason] - FREE_TRIGGERS
             self.quiet_until[reason] = self.step + (16 << excess if excess > 0 else 0)
             self.open(iterations, routine=routine)
+
+    def trigger_provisionally(self, reason: str, iterations: int) -> None:
+        stands_alone = self.is_provisional or not (self.tracing or self.is_interrupted)
+        self.trigger(reason, iterations)
+        self.is_provisional = stands_alone and self.tracing
 
     def sight(self, key: Hashable, is_news: bool) -> bool:
         """Of something that may be rare. Returns whether further sightings are wanted."""
@@ -156,6 +171,7 @@ class Schedule:
     def begin_step(self, series: "Series") -> None:
         """An iteration ends when a series comes for the second time."""
         self.step += 1
+        self.is_provisional = False
         if series.iteration == self.iteration:
             self.iteration += 1
         series.iteration = self.iteration
@@ -197,9 +213,15 @@ class Schedule:
 
     def end_update(self, site: int, is_new: Callable[[], bool]) -> None:
         (iterations := self.updates[site]).append(self.iteration)
-        self.last_update = self.iteration
-        if len(iterations) >= self.wanted_updates and self._has_had_enough() and not self.is_forced(self.step + 1):
+        self.last_update, self.is_provisional = self.iteration, False
+        is_done = len(iterations) >= self.wanted_updates and self._has_had_enough() and not self._awaits_another_site()
+        if is_done and not self.is_forced(self.step + 1):
             self._finish(is_new)
+
+    def _awaits_another_site(self) -> bool:
+        """The last optimizer of an iteration has to be seen as often as the first."""
+        due = (each for each in self.updates.values() if each[-1] == self.iteration - 1)
+        return not self.routine and any(len(each) < self.wanted_updates for each in due)
 
     def early_iterations(self) -> range:
         """The window's first half, short of its last round."""

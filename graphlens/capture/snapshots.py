@@ -22,6 +22,8 @@ class Snapshots:
         self.schedule, self.leaves = tape.schedule, tape.values.leaves
         self.sites: set[int] = set()
         self.times: Counter[int] = Counter()
+        self.last_taken: dict[int, int] = {}
+        """By stack, the iteration."""
         self.witnesses: dict[int, list[int]] = {}
         """Their positions in the state that each stack takes."""
 
@@ -39,7 +41,9 @@ class Snapshots:
         for position, leaf in taken.items():
             aliases.table.pop(tensor := tensors[position])
             aliases.take(tensor, tensor, stack, "state_dict", leaf, of_gradient=False)
-        self.schedule.trigger("state_dict", 1)
+        earlier, self.last_taken[stack] = self.last_taken.get(stack), self.schedule.iteration
+        if earlier is None or self.schedule.iteration - earlier > 1:  # samples see what comes in every iteration
+            self.schedule.trigger_provisionally("state_dict", 1)
         self.sync()
 
     def _parameters(self, tensors: list[Tensor], positions: Iterable[int]) -> dict[int, KnownLeaf]:
@@ -54,7 +58,7 @@ class Snapshots:
         yield from ()
 
     def observe_use_of_parameters(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        if (stack := self.tape.stacks.of(caller)) not in self.sites:
+        if (stack := self.tape.stacks.of(caller)) not in self.sites and self.tape.aliases.has_parameter_aliases():
             self.sites.add(stack)
             self.schedule.trigger("use of parameters", 1)
             self.sync()

@@ -23,6 +23,7 @@ a pass that is made to differentiate against its input, and for a submodule whos
 """
 
 import bisect
+import operator
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -54,6 +55,7 @@ def check(process: Process) -> Iterator[Finding]:
         if call.id in earlier or not _follows_a_gap(process, call, since=found[-1] if found else None):
             found.append(call)
     for found in sites.values():
+        found = _since_a_late_start(process, found, earlier) or found
         if len(found) > 1 and all(call.id in earlier for call in found):
             second, first = found[0], earlier[found[0].id]
             is_outermost = second.parent not in earlier and not _has_other_caller(calls, first, second)
@@ -81,13 +83,27 @@ def _finding(process: Process, first: Call, second: Call, times: int) -> Finding
     )
 
 
+def _since_a_late_start(process: Process, found: list[Call], earlier: dict[int, Call]) -> list[Call]:
+    """A site's calls since another began to go before it in every step, as an evaluation now and then does not."""
+    start = next((position for position, call in enumerate(found) if call.id in earlier), 0)
+    if not start:
+        return []
+    windows = [_window_of(process, call) for call in found[start:]]
+    is_late = windows[0] is not _window_of(process, found[start - 1])
+    return found[start:] if is_late and any(map(operator.is_, windows, windows[1:])) else []
+
+
+def _window_of(process: Process, call: Call) -> Window:
+    openings = [each for each in process.all(Window) if each.opens]
+    return openings[bisect.bisect(openings, call.at, key=lambda each: each.at) - 1]
+
+
 def _follows_a_gap(process: Process, call: Call, since: Call | None) -> bool:
     """The first of the two calls may have come before tracing resumed."""
-    openings = [each for each in process.all(Window) if each.opens]
-    window = openings[bisect.bisect(openings, call.at, key=lambda each: each.at) - 1]
+    window = _window_of(process, call)
     following = process.passes.get(window.after + 1)
     is_first = since is None or since.at < window.at
-    return is_first and window is not openings[0] and (following is None or call.at <= following.at)
+    return is_first and window is not process.all(Window)[0] and (following is None or call.at <= following.at)
 
 
 def _is_inside(calls: dict[int, Call], call: int, wanted: tuple[int, int]) -> bool:
