@@ -32,5 +32,5 @@ benchmark: $(VENV)/.ready
 # The pin is for this environment alone; the package takes any torch that it supports.
 $(VENV)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q torch==2.13.0 -e '.[dev]'
+	$(BIN)/pip install -q torch==2.16.0 -e '.[dev]'
 	touch $@

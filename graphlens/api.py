@@ -7,7 +7,9 @@ import time
 from functools import cached_property
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy import torch
 
 from graphlens.analysis.diagram import Diagram
 from graphlens.analysis.folding import fold
@@ -29,9 +31,7 @@ from graphlens.rules.finding import Finding
 from graphlens.trace.reader import StoredRun, Trace
 from graphlens.trace.runs import TRACE, Launch, new_token
 from graphlens.trace.writer import encode_trace
-
-if TYPE_CHECKING:
-    from torch import Tensor
+lazy from graphlens.capture.regions import Region, describe
 
 
 def _run_of(trace: Trace, packages: list[str], exit_code: int = 0) -> Run:
@@ -70,8 +70,6 @@ class Watch(_Displayed):
         self._ended: Run | None = None
 
     def __enter__(self) -> Self:
-        from graphlens.capture.regions import Region
-
         self._region = Region(self._config.user_packages)
         return self
 
@@ -152,12 +150,8 @@ def watch(*, select: list[str] | None = None, ignore: list[str] | None = None) -
     return Watch(select, ignore)
 
 
-def inspect(tensor: "Tensor") -> Inspection:
+def inspect(tensor: torch.Tensor) -> Inspection:
     """The graph and the saved memory behind a tensor. It runs no backward pass, and changes nothing."""
-    import torch
-
-    from graphlens.capture.regions import describe
-
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"graphlens.inspect() takes a tensor, not {type(tensor).__name__}")
     packages = load_config().user_packages

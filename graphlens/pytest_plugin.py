@@ -2,12 +2,13 @@
 
 from collections.abc import Generator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from graphlens.rules.finding import Finding
+lazy from graphlens.api import watch
+lazy from graphlens.render.console import as_plain_text
+lazy from graphlens.render.diagnostics import show_finding
+lazy from graphlens.rules.finding import Finding
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -21,9 +22,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 class Watcher:
     @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
-        from graphlens.api import watch
-
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
         run = watch()
         try:
             with run:
@@ -37,8 +36,5 @@ class Watcher:
             pytest.fail(text, pytrace=False)
 
 
-def _as_text(findings: list["Finding"]) -> str:
-    from graphlens.render.console import as_plain_text
-    from graphlens.render.diagnostics import show_finding
-
+def _as_text(findings: list[Finding]) -> str:
     return "".join(as_plain_text(partial(show_finding, finding=finding)) for finding in findings).rstrip()

@@ -8,7 +8,6 @@ from helpers import call, loud_in, script, stored_report
 from torch import nn
 
 import graphlens
-from graphlens.capture.internals import EXPOSES_SAVED_DATA
 
 CUT = """
 first, second = nn.Linear(2, 2), nn.Linear(2, 1)
@@ -36,7 +35,6 @@ def test_watch_gives_findings_steps_and_a_run(cli):
     assert finding.message in cli("report", run.save("saved")).out
 
 
-@pytest.mark.skipif(not EXPOSES_SAVED_DATA, reason="before torch 2.10, only tensors saved under capture can be read")
 def test_inspect_runs_no_backward():
     weight = nn.Parameter(torch.ones(100))
     loss = weight.exp().sin().sum()

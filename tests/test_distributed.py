@@ -6,7 +6,6 @@ import socket
 import sys
 
 import pytest
-import torch
 from helpers import GRAPHLENS, call, loud_in, marked_lines, script, stored_report
 
 WORKER = """
@@ -84,7 +83,6 @@ def test_unfinished_reduction_is_blamed_on_the_cut_once(tmp_path):
     assert "Expected to have finished reduction" in finding["related"][-1]["label"]
 
 
-@pytest.mark.skipif(not hasattr(torch.cpu.Stream, "record_event"), reason="this torch cannot run FSDP2 on CPU")
 @pytest.mark.parametrize(("hidden", "rules"), [("h", []), ("h.detach()", ["detached-branch"])])
 def test_fsdp2(tmp_path, hidden, rules):
     done = torchrun(tmp_path, worker(hidden, FSDP))

@@ -67,6 +67,17 @@ def test_a_new_call_without_gradients_that_feeds_the_loss_is_followed(record):
     assert 41 in traced_steps(done)
 
 
+def test_a_loss_module_of_its_own_costs_no_traced_steps(record):
+    source = script("""
+        model, criterion = nn.Linear(4, 4), nn.MSELoss()
+        opt = torch.optim.SGD(model.parameters(), lr=0.01)
+        for step in range(40):
+            loss = criterion(model(torch.randn(8, 4)), torch.zeros(8, 4))
+            opt.zero_grad(), loss.backward(), opt.step()
+    """)
+    assert traced_steps(record(source)) == [1, 2]
+
+
 def test_variables_that_keep_their_last_graph_do_not_prolong_the_first_window(record):
     source = script("""
         model = nn.Linear(4, 4)

@@ -6,7 +6,6 @@ import pytest
 from helpers import script
 
 from graphlens.capture import schedule, tape
-from graphlens.capture.internals import EXPOSES_SAVED_DATA
 from graphlens.capture.log import ranges
 from graphlens.capture.stacks import MOST_FRAMES
 from graphlens.trace.records import StepFlag
@@ -55,8 +54,6 @@ VARIANTS = {
 
 
 def late_script(rule, when="step >= 600", steps=900, batches=1):
-    if rule == "inplace-conflict" and not EXPOSES_SAVED_DATA:
-        pytest.skip("before torch 2.10 a changed tensor cannot be read, so the write is known only in a traced step")
     parts = {key: textwrap.indent(text, "    ").lstrip() for key, text in (DEFAULTS | VARIANTS[rule]).items()}
     source = LOOP.format(when=when, steps=steps, batches=batches, **parts)
     return script(source if "# <-" in source else source.replace("opt.step()", "opt.step()  # <-"))
@@ -68,6 +65,14 @@ def test_late_fault_is_found_by_default(record, rule, batches):
     done = record(late_script(rule, batches=batches))
     done.assert_finds(rule)
     assert len(done.process.passes) < 120
+
+
+@pytest.mark.usefixtures("no_warm_up")
+@pytest.mark.parametrize("rule", VARIANTS)
+@pytest.mark.parametrize("forward", ["", "if step > 5: h = transform(h) + h\n    "], ids=["alone", "new call"])
+def test_a_fault_from_the_start_is_found_though_tracing_may_resume_behind_it(record, rule, forward):
+    source = late_script(rule, "True", steps=20).replace("loss = head(h)", f"{forward}loss = head(h)")
+    record(source).assert_finds(rule)
 
 
 ROLLOUT = """

@@ -205,7 +205,7 @@ def test_a_full_disk_never_reaches_the_script(launch, tmp_path):
 def test_an_old_torch_gets_a_clear_message(launch, tmp_path):
     (tmp_path / "torch.py").write_text("__version__ = '2.5.1'")
     done = launch("import torch; print('ran')")
-    assert done.stdout == "ran\n" and "needs torch 2.6 or newer, and this is 2.5.1" in done.stderr
+    assert done.stdout == "ran\n" and "needs torch 2.15 or newer, and this is 2.5.1" in done.stderr
 
 
 def test_pdb_and_coverage_still_work(launch, tmp_path):

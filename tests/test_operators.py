@@ -7,7 +7,6 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import graphlens
-from graphlens.capture.internals import EXPOSES_SAVED_DATA
 from graphlens.capture.reached import nodes_of
 from graphlens.capture.saved import held_by, slots_of, storages_of
 from graphlens.capture.totals import SavedReader
@@ -50,7 +49,6 @@ def chosen():
     return [op for op in op_db if op.supports_autograd and op.supports_dtype(torch.float32, "cpu")]
 
 
-@pytest.mark.skipif(not EXPOSES_SAVED_DATA, reason="slots can only be unpacked")
 @pytest.mark.filterwarnings("ignore")
 def test_the_quickest_way_to_read_a_slot_makes_no_tensor(chosen):
     compared = 0
@@ -68,7 +66,6 @@ def test_the_quickest_way_to_read_a_slot_makes_no_tensor(chosen):
     assert compared > 1000
 
 
-@pytest.mark.skipif(not EXPOSES_SAVED_DATA, reason="slots can only be unpacked")
 @pytest.mark.filterwarnings("ignore")
 def test_skipping_slots_changes_no_total(chosen, monkeypatch):
     monkeypatch.setattr(tripwire, "is_intact", True)

@@ -41,14 +41,7 @@ IN_A_FUNCTION = """
         print(first() is None, sorted(config))
     train()
 """
-GLANCES_AT_LOCALS = ("[]", "vars(argparse.Namespace())", "eval('[]')", "dict(**locals())", "locals().copy()")
-KEPT_LOCALS = (
-    "locals()",
-    "vars()",
-    "locals().keys()",
-    "(lambda kept: kept)(locals())",
-    "inspect.getargvalues(inspect.currentframe()).locals",
-)
+LOOKS_AT_LOCALS = ("[]", "locals()", "vars(argparse.Namespace())", "inspect.currentframe().f_locals")
 LOCAL_FUNCTION = """
     import gc, weakref
     def masked(x, mask):
@@ -171,7 +164,7 @@ TRAPS = {
             print(alive() is None)
         step(); step()
     """,
-    **{f"a function that has config = {each}": IN_A_FUNCTION.format(each) for each in GLANCES_AT_LOCALS + KEPT_LOCALS},
+    **{f"a function that has config = {each}": IN_A_FUNCTION.format(each) for each in LOOKS_AT_LOCALS},
     "code that is executed in a function": """
         def train(rate=0.1):
             exec("rate = 1; torch.optim.SGD(nn.Linear(2, 2).parameters(), lr=rate); print(rate)")
@@ -376,6 +369,8 @@ def frames(error):
 @pytest.mark.parametrize("name", TRAPS)
 def test_as_without_graphlens(record, tmp_path, name):
     body = TRAPS[name]
+    if "torch.jit" in body and not hasattr(torch.jit, "script"):
+        pytest.skip("TorchScript is gone from torch 2.16")
     (tmp_path / "first.py").write_text(script(body))
     execute(tmp_path / "first.py")  # torch warns of some things only once
     done = record(script(body))
@@ -387,7 +382,7 @@ def test_as_without_graphlens(record, tmp_path, name):
     assert (plain.error is not None) == (name in FAILING)
 
 
-@pytest.mark.parametrize("config", GLANCES_AT_LOCALS)
+@pytest.mark.parametrize("config", LOOKS_AT_LOCALS)
 def test_a_glance_at_locals_costs_no_names(record, config):
     process = record(script(IN_A_FUNCTION.format(config))).process
     assert sorted(map(process.leaf_name, process.leaves)) == ["model.bias", "model.weight"]

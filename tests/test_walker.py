@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import graphlens
-from graphlens.capture import history, internals
+from graphlens.capture import history
 
 SCALAR_BYTES = 8
 
@@ -161,7 +161,6 @@ def test_long_history_is_counted_without_being_walked(record, monkeypatch):
     assert any("approximate" in gap for gap in done.run.gaps)
 
 
-@pytest.mark.skipif(not internals.EXPOSES_SAVED_DATA, reason="before torch 2.10, what hooks packed cannot be read")
 def test_packed_tensors_count_as_what_they_are(record):
     done = record(
         script("""

@@ -8,7 +8,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from graphlens.analysis import words
 from graphlens.analysis.paths import condensed, prefixes
@@ -17,9 +17,6 @@ from graphlens.trace import records
 from graphlens.trace.reader import Trace
 from graphlens.trace.records import MOST_SHARED, Backward, Crash, Graph, Leaf, Op, Step, StepFlag
 from graphlens.trace.runs import Launch
-
-T = TypeVar("T")
-R = TypeVar("R", bound=records.Record)
 
 LeafMask = int
 """A set of leaves, with the bit of each one's id set."""
@@ -62,10 +59,10 @@ class Process:
         self.crashes = self.all(Crash)
         self.end = next(iter(self.all(records.End)[-1:]), None)
 
-    def all(self, kind: type[R]) -> list[R]:
+    def all[R: records.Record](self, kind: type[R]) -> list[R]:
         return self._by_kind[kind]
 
-    def ask(self, question: Callable[["Process"], T]) -> T:
+    def ask[T](self, question: Callable[[Process], T]) -> T:
         """Each question is worked out once."""
         if question not in self._answers:
             self._answers[question] = question(self)

@@ -22,7 +22,7 @@ class Cell:
     reached: bool = False
     stopped_at: Location | None = None
 
-    def describe(self, term: "Term") -> str:
+    def describe(self, term: Term) -> str:
         if not self.stopped_at:
             return "reached" if self.reached else "-"
         is_near = term.location is not None and term.location.file == self.stopped_at.file

@@ -2,9 +2,6 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 FEWEST_TIMES = 2
 FEWEST_AFTER_A_PAUSE = 3
@@ -12,7 +9,7 @@ PAUSE = 8
 """After this many sound occasions in a row, a fault that comes back is judged afresh."""
 
 
-def recurring(occasions: Sequence[T], is_faulty: Callable[[T], object], share: float) -> tuple[list[T], int]:
+def recurring[T](occasions: Sequence[T], is_faulty: Callable[[T], object], share: float) -> tuple[list[T], int]:
     """The faulty occasions, if they are that share of all since they began; and how many there have been since."""
     faulty = [position for position, occasion in enumerate(occasions) if is_faulty(occasion)]
     returns = [later for earlier, later in itertools.pairwise(faulty) if later - earlier > PAUSE]

@@ -31,7 +31,7 @@ class Run:
             taken.add(process.rank)
 
     @classmethod
-    def read(cls, folder: Path, packages: Iterable[str] = ()) -> "Run":
+    def read(cls, folder: Path, packages: Iterable[str] = ()) -> Run:
         return cls(read_run(folder), packages)
 
     @property

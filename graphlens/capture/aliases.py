@@ -33,7 +33,7 @@ class Alias:
     read_at: set[int] = field(default_factory=set)
     """The ages at which it was read. Several mark a view that is meant to be live."""
     references: int = 0
-    kept: "Alias | None" = None
+    kept: Alias | None = None
     """For a gradient: an earlier read of the same object that someone still holds."""
 
 

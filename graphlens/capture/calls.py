@@ -1,5 +1,6 @@
 """Calls of modules: which one an op belongs to, where new ones turn up, and which repeat an earlier one."""
 
+import bisect
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -48,6 +49,8 @@ class Calls:
         """Those that need no more tracing."""
         self.traced_at: dict[CallSite, list[int]] = {}
         """Where on the tape the others have been traced."""
+        self.step_ends: list[int] = []
+        """Where on the tape the traced steps have ended."""
         self.inner: set[int] = set()
         """The ids of modules that have been seen called by another."""
         self.since_step = self.previous = 0
@@ -61,6 +64,8 @@ class Calls:
     def begin_step(self) -> None:
         self.usual = max(self.usual, 2 * self.since_step)
         self.since_step = self.previous = 0
+        if self.schedule.tracing:
+            self.step_ends.append(self.log.at)
         if self.outermost:
             self.outermost.clear()
 
@@ -107,7 +112,8 @@ class Calls:
         times, (*_, builds_graph) = self.traced_at.get(site, []), site
         if len(times) < 1 + builds_graph:
             return True
-        first_ops = range(times[0], min(times[0] + FIRST_OPS, times[-1]))
+        next_step = bisect.bisect(self.step_ends, times[0])
+        first_ops = range(times[0], min(times[0] + FIRST_OPS, times[-1], *self.step_ends[next_step : next_step + 1]))
         return len(times) < TIMES_TO_SEE_A_PILE and any(map(self.tape.values.lifetimes.ops.get, first_ops))
 
     def observe(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:

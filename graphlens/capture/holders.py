@@ -33,7 +33,7 @@ class Hoard:
     ops: dict[int, int] = field(default_factory=dict)
     """The stack of each."""
 
-    def absorb(self, other: "Hoard") -> None:
+    def absorb(self, other: Hoard) -> None:
         self.tensors += other.tensors
         self.tips += other.tips
         self.steps |= other.steps

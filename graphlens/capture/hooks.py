@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import torch
 import torch.fx.traceback
@@ -32,9 +32,7 @@ from graphlens.capture.steps import Pass
 from graphlens.capture.tripwire import tripwire
 from graphlens.imports import ImportWatch
 from graphlens.trace.records import Compiled
-
-if TYPE_CHECKING:
-    from graphlens.capture.recorder import Recorder
+lazy from graphlens.capture.recorder import Recorder
 
 HOOK_KEY = "graphlens"
 
@@ -49,18 +47,10 @@ def _enter_compiled_call() -> Callable[[], object]:
     return functools.partial(hooks.guard.run, hooks.count_compiled_call, -1)
 
 
-def _afterwards(action: Callable[[], None]) -> Observer:
-    def observe(caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
-        yield
-        action()
-
-    return observe
-
-
 class Hooks:
-    current: ClassVar["Hooks | None"] = None
+    current: ClassVar[Hooks | None] = None
 
-    def __init__(self, recorder: "Recorder") -> None:
+    def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.guard, self.tape, self.schedule = recorder.guard, recorder.tape, recorder.schedule
         self.mode, self.seat = Mode(self.guard, self.tape), Seat()
@@ -118,7 +108,7 @@ class Hooks:
         self._wrap(self.tracing, torch.inference_mode, "__enter__", as_op(internals.GRAD_SWITCH))
         for name in ops.COLLECTIVES if torch.distributed.is_available() else ():
             self._wrap(self.tracing, torch.distributed, name, as_op(name))
-        self.tracing.add(internals.APPLY_OWNER, "apply", classmethod(self._function_apply()))
+        self.tracing.add(torch.autograd.Function, "apply", classmethod(self._function_apply()))
 
     def _engine(self) -> Callable[..., Any]:
         original, guard, steps = getattr(torch.autograd, internals.ENGINE), self.guard, self.recorder.steps
@@ -190,15 +180,12 @@ class Hooks:
         Hooks.current = self
         self.installed = self.seat.allowed = True
         self.always.set(True)
-        for owner, name, tell in internals.hook_switches():
-            self._wrap(self.always, owner, name, _afterwards(tell))
         self.undo += map(internals.script_override_check, self.blind_checks.values())
         self.undo.append(ImportWatch(internals.DYNAMO, self._follow_compiled_calls).cancel)
         self.sync()
 
     def uninstall(self) -> None:
         if self.installed:
-            internals.hooked_nodes.restart()
             Hooks.current, self.installed, self.is_settled = None, False, False
         self.sync()
         self.always.set(False)

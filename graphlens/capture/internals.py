@@ -1,19 +1,16 @@
-"""Every private torch name that graphlens uses, and every difference between torch's versions."""
+"""Every private torch name that graphlens uses."""
 
-import bisect
 import inspect
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from operator import attrgetter, methodcaller
 from types import CodeType, FrameType
 from typing import Any, Final
 
 import torch
 from torch import Tensor, nn
-from torch.autograd.function import BackwardCFunction, Function
+from torch.autograd.function import BackwardCFunction
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
@@ -41,10 +38,8 @@ SAVED_AS_THEY_ARE: Final = (
 )
 """Inputs, and results without a gradient. Unpacking any other makes a new tensor, which a dispatch mode would see."""
 HIDING_NODES: Final = ("CopySlices", "CppFunction")
-EXPOSES_SAVED_DATA: Final = hasattr(SavedTensor, "data")  # from 2.10
 HOOK_STACK_OWNERS: Final = (C._autograd, torch.autograd)
 PUSH_HOOKS: Final = "_push_saved_tensors_default_hooks"
-POP_HOOKS: Final = "_pop_saved_tensors_default_hooks"
 
 
 def quickest_name(slot: str) -> str:
@@ -72,13 +67,13 @@ def in_backward() -> bool:
 def output_shape(node: Node) -> tuple[int, ...] | None:
     try:
         shape = tuple(node._input_metadata[0].shape)
-    except (RuntimeError, IndexError, TypeError):  # nested tensors have no plain shape
+    except RuntimeError, IndexError, TypeError:  # nested tensors have no plain shape
         return None
     return shape if set(map(type, shape)) <= {int} else None
 
 
 def wrapped_node(node: Node) -> Node | None:
-    """The in-place op inside a CopySlices, from 2.14."""
+    """The in-place op inside a CopySlices."""
     try:
         return getattr(node, "_wrapped_node", None)
     except RuntimeError:  # freed
@@ -93,74 +88,10 @@ def unpack(node: Node, slot: str) -> Any:
     return node.saved_tensors if isinstance(node, CustomNode) else getattr(node, UNPACKING_PREFIX + slot)
 
 
-class HookedNodes:
-    """Before 2.10 a saved tensor can only be unpacked, and does not say whether that would run a hook.
-
-    So we note the sequence numbers at which hooks were in force, and leave those nodes alone.
-    """
-
-    MOST_CHANGES = 100_000
-
-    def __init__(self) -> None:
-        self.restart()
-
-    def restart(self, known_from: int = 2**63) -> None:
-        self.changes = [known_from]
-        """Hooks are in force before the first of these, off until the second, and so on."""
-        self.depth = 0
-        self.are_everywhere = False
-        """Hooks have been put on single tensors, or used on another thread, and we cannot tell on which nodes."""
-
-    def change(self, by: int) -> None:
-        if threading.current_thread() is not threading.main_thread():
-            self.are_everywhere = True
-        elif self.depth + by >= 0 and not in_backward():
-            if (self.depth > 0) != (self.depth + by > 0):
-                self.changes.append(next_sequence_number())
-            self.depth += by
-            if len(self.changes) > self.MOST_CHANGES:
-                del self.changes[: self.MOST_CHANGES // 2]
-
-    def __contains__(self, node: Node) -> bool:
-        return self.are_everywhere or not bisect.bisect(self.changes, sequence_number(node)) % 2
-
-
-hooked_nodes: Final = HookedNodes()
-
-
-def are_hooks_in_force() -> bool:
-    """Old torch tells only by refusing to disable them."""
-    if not C._autograd._saved_tensors_hooks_is_enabled():
-        return False
-    try:
-        with torch.autograd.graph.disable_saved_tensors_hooks(""):
-            return False
-    except RuntimeError:
-        return True
-
-
-def hook_switches() -> list[tuple[object, str, Callable[[], None]]]:
-    """The functions after which `hooked_nodes` has to be told, and how."""
-    if EXPOSES_SAVED_DATA:
-        return []
-    hooked_nodes.restart(next_sequence_number())
-    hooked_nodes.are_everywhere = are_hooks_in_force()
-    return [  # not the context manager, which Megatron and others go around
-        *((owner, PUSH_HOOKS, partial(hooked_nodes.change, 1)) for owner in HOOK_STACK_OWNERS),
-        *((owner, POP_HOOKS, partial(hooked_nodes.change, -1)) for owner in HOOK_STACK_OWNERS),
-        (SavedTensor, "register_hooks", partial(setattr, hooked_nodes, "are_everywhere", True)),
-    ]
-
-
 def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, object]]:
     """What a slot holds, with its unpack hook, without running any hook. Raises if the slot is freed."""
     raw = getattr(node, RAW_PREFIX + slot)
-    is_list = type(raw) is tuple
-    if EXPOSES_SAVED_DATA:
-        return [(each.data, each.unpack_hook) for each in raw] if is_list else ((raw.data, raw.unpack_hook),)
-    if node in hooked_nodes:
-        return ((None, hooked_nodes),)
-    return [(each, None) for each in unpack(node, slot)] if is_list else ((unpack(node, slot), None),)
+    return [(each.data, each.unpack_hook) for each in raw] if type(raw) is tuple else ((raw.data, raw.unpack_hook),)
 
 
 # Tensors
@@ -283,15 +214,14 @@ def must_be_lowest(mode: object) -> bool:
 def override_checks() -> Iterator[tuple[object, str]]:
     """Where torch's Python code looks up `has_torch_function` and its variants."""
     modules = ["overrides", "_tensor", "functional", "nn.functional", "autograd", "_lowrank", "_lobpcg"]
-    for module in [*modules, "distributed.distributed_c10d"]:
+    for module in [*modules, "foreach", "distributed.distributed_c10d"]:
         owner = sys.modules.get(f"torch.{module}")
         for name in ("has_torch_function", "has_torch_function_unary", "has_torch_function_variadic"):
-            if hasattr(owner, name):
-                yield owner, name
+            yield from ((owner, each) for each in (name, f"_{name}") if hasattr(owner, each))
 
 
 def script_override_check(function: object) -> Callable[[], object]:
-    """Lets TorchScript compile our stand-in for `has_torch_function`. Returns the undo."""
+    """Lets TorchScript, which 2.15 still has, compile our stand-in for `has_torch_function`. Returns the undo."""
     table = torch.jit._builtins._get_builtin_table()
     table[id(function)] = "aten::has_torch_function"
     return lambda: table.pop(id(function), None)
@@ -306,7 +236,7 @@ set_eval_frame: Callable[[object], object] = _eval_frame.set_eval_frame
 
 def is_building_a_program() -> bool:
     """Whether ops are being run only to be recorded, by torch.compile, export, make_fx or jit.trace."""
-    if torch.compiler._is_compiling_flag or C._get_tracing_state():
+    if is_compiling() or C._get_tracing_state():
         return True
     keys = C._TorchDispatchModeKey
     return bool(dispatch_mode_count() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
@@ -328,11 +258,8 @@ _compile_context: Final = torch._guards.CompileContext.try_get
 
 
 def never_compile(code: CodeType) -> None:
-    if hasattr(_eval_frame, "set_code_exec_strategy"):
-        action = _eval_frame._FrameAction
-        _eval_frame.set_code_exec_strategy(code, _eval_frame._FrameExecStrategy(action.SKIP, action.DEFAULT))
-    else:  # 2.6
-        _eval_frame.skip_code(code)
+    action = _eval_frame._FrameAction
+    _eval_frame.set_code_exec_strategy(code, _eval_frame._FrameExecStrategy(action.SKIP, action.DEFAULT))
 
 
 def compile_contexts() -> list[type]:
@@ -350,10 +277,6 @@ ENGINE_OWNERS: Final = (torch.autograd, torch.autograd.graph)
 ENGINE: Final = "_engine_run_backward"
 MODULE_CALL: Final = "_call_impl"
 MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
-# Until 2.13 `Function.apply` is Python and goes on to its base's, which can be patched without anyone noticing.
-APPLY_OWNER: Final[Any] = (
-    torch.autograd.function._SingleLevelFunction if isinstance(vars(Function)["apply"], classmethod) else Function
-)
 APPLY: Final[Any] = vars(C._FunctionBase)["apply"]
 THREAD_BODY: Final = "_bootstrap_inner"
 GRAD_SWITCH: Final = "_set_grad_enabled"

@@ -3,16 +3,14 @@
 import itertools
 import weakref
 from sys import getrefcount
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct, field
 
 from graphlens.capture.collector import Collector
 from graphlens.capture.internals import Node
 from graphlens.trace.records import Shape, Step
-
-if TYPE_CHECKING:
-    from graphlens.capture.memory import Saver
+lazy from graphlens.capture.memory import Saver
 
 _recorders = itertools.count()
 
@@ -33,7 +31,7 @@ class Tag(Struct, weakref=True, eq=False):
     stack: int
     module: int
     shape: Shape
-    savers: list["Saver"] = field(default_factory=list)
+    savers: list[Saver] = field(default_factory=list)
 
 
 class Obituary(weakref.ref[Any]):

@@ -18,7 +18,7 @@ Layout = tuple[torch.dtype, int, tuple[int, ...], tuple[int, ...]]
 class Memory(Struct, eq=False):
     id: int
     storage: weakref.ref[UntypedStorage]
-    savers: list["Saver"] = field(default_factory=list)
+    savers: list[Saver] = field(default_factory=list)
     room: int = 256
     """For savers, before the spent ones are cleared out."""
     write: int = 0

@@ -24,7 +24,7 @@ IGNORED = _names("""
     is_coalesced untyped_storage storage _typed_storage share_memory_ retain_grad register_hook record_stream
     register_post_accumulate_grad_hook backward _is_view _is_zerotensor result_type is_same_size is_set_to
     _has_compatible_shallow_copy_type _parse_to _record_function_enter_new _record_function_exit
-    __dir__ __repr__ __format__ __reduce_ex__ apply_ _assert _assert_async
+    const_data_ptr __dir__ __repr__ __format__ __reduce_ex__ apply_ _assert _assert_async
 """)
 ACCESSORS = _names("__get__ __set__ __delete__")
 PROPERTIES = _names("data grad T mT H mH real imag")
@@ -43,9 +43,9 @@ ESCAPES = _names("item tolist numpy __array__ __float__ __int__ __index__ __bool
 ALIASING = _names("detach data numpy __array__")
 REPLACING = _names("""
     copy_ zero_ fill_ set_ normal_ uniform_ random_ exponential_ _foreach_zero_ _foreach_copy_
-    all_gather all_gather_into_tensor
+    all_gather all_gather_into_tensor all_gather_single
 """)
-COLLECTIVES = ("all_gather", "all_gather_into_tensor")
+COLLECTIVES = ("all_gather", "all_gather_into_tensor", "all_gather_single")
 OTHER_WRITES = _names("""
     __setitem__ __iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__
     __iand__ __ior__ __ixor__ __ilshift__ __irshift__

@@ -38,7 +38,7 @@ def _restart(settings: Settings) -> None:
 
 def _finish() -> None:
     if recorder := Recorder.current():
-        recorder.finish(getattr(sys, "last_value", None))
+        recorder.finish(getattr(sys, "last_exc", None))
         if recorder.writer.started and recorder.is_distributed:
             time.sleep(SECONDS_FOR_WORKERS)
 

@@ -35,11 +35,11 @@ MOST_FAILURES = 3
 
 class Recorder:
     @staticmethod
-    def current() -> "Recorder | None":
+    def current() -> Recorder | None:
         return Hooks.current.recorder if Hooks.current else None
 
     def __init__(
-        self, settings: Settings, stem: Path | None = None, on_limit: Callable[["Recorder"], None] | None = None
+        self, settings: Settings, stem: Path | None = None, on_limit: Callable[[Recorder], None] | None = None
     ) -> None:
         """Without a `stem` for its file, it records to memory. `on_limit` is called instead of one step too many."""
         self.settings = settings

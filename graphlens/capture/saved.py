@@ -51,14 +51,13 @@ def slots_of(node: Node) -> Slots:
         prefix = internals.RAW_PREFIX
         names = tuple(name.removeprefix(prefix) for name in dir(kind) if name.startswith(prefix))
         is_irregular = isinstance(node, CustomNode) or kind.__name__ in internals.HIDING_NODES
-        is_simple = not is_irregular and (internals.EXPOSES_SAVED_DATA or not names)
         attributes = (
             Attribute(
                 prefix + name, internals.quickest_name(name), "result" in name, internals.is_only_output(node, name)
             )
             for name in names
         )
-        _slots[kind] = Slots(names, tuple(attributes) if is_simple else None)
+        _slots[kind] = Slots(names, None if is_irregular else tuple(attributes))
     return _slots[kind]
 
 
@@ -70,6 +69,8 @@ def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
         value = (value.start, value.stop)
     elif issubclass(kind, dict):
         value = list(dict.values(value))
+    elif issubclass(kind, frozendict):
+        value = list(frozendict.values(value))
     elif not issubclass(kind, SEQUENCES):
         return []
     elif kind not in SEQUENCES:  # its own methods are the program's code
@@ -116,14 +117,14 @@ def held_by(node: Node) -> list[Held]:
 def storages_of(tensor: Tensor) -> list[UntypedStorage]:
     try:
         return [untyped_storage(part) for part in internals.dense_parts(tensor)]
-    except (RuntimeError, NotImplementedError):
+    except RuntimeError, NotImplementedError:
         return []
 
 
 def storage_of(tensor: Tensor) -> UntypedStorage | None:
     try:
         return untyped_storage(tensor) if type(tensor) in PLAIN else next(iter(storages_of(tensor)), None)
-    except (RuntimeError, NotImplementedError):
+    except RuntimeError, NotImplementedError:
         return next(iter(storages_of(tensor)), None)
 
 

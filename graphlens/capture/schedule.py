@@ -3,16 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from torch import Tensor
 
 from graphlens.capture.far_updates import FarUpdates
 from graphlens.capture.recurrences import Recurrences
 from graphlens.capture.sampling import SAMPLE_PERIOD, Sampling
-
-if TYPE_CHECKING:
-    from graphlens.capture.history import Series
+lazy from graphlens.capture.history import Series
 
 FIRST_ITERATIONS = 2
 ITERATIONS = 3
@@ -168,7 +165,7 @@ class Schedule:
         is_long_enough = self.iteration + iterations <= self.last_iteration + 1
         return self.tracing and not self.routine and (is_starting or is_long_enough)
 
-    def begin_step(self, series: "Series") -> None:
+    def begin_step(self, series: Series) -> None:
         """An iteration ends when a series comes for the second time."""
         self.step += 1
         self.is_provisional = False

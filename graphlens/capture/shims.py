@@ -6,12 +6,10 @@ import pkgutil
 import sys
 from collections.abc import Callable, Generator
 from types import CodeType, FrameType, FunctionType
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from graphlens.capture.internals import never_compile, set_eval_frame
 from graphlens.trace.usercode import OWN_FOLDER
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # `warnings` and `logging` do not count frames whose file name has these two words when they look for a caller.
 SHIM_FILE: Final = "<graphlens, skipped like importlib._bootstrap>"
@@ -21,14 +19,14 @@ MISSING: Final = object()
 
 Outcome = tuple[Any, BaseException | None]
 """A call's result, or its error."""
-Observation = Generator[None, Outcome, None]
+Observation = Generator[None, Outcome]
 """Runs up to its `yield` before the observed call and on from there after it. It may return early."""
 Args = tuple[Any, ...]
 Kwargs = dict[str, Any]
 Observer = Callable[[FrameType, Args, Kwargs], Observation]
 
 
-def unseen(function: F) -> F:
+def unseen[F: Callable[..., Any]](function: F) -> F:
     """Keeps a function's frames from warnings, tracebacks and torch.compile."""
     function.__code__ = function.__code__.replace(co_filename=SHIM_FILE)
     never_compile(function.__code__)
@@ -73,8 +71,11 @@ def call_from(caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
 
     Torch's C++ warnings name the innermost Python frame and are counted in its globals.
     """
-    if type(function) is FunctionType or (sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", 0), "breaks")):
-        return function(*args, **kwargs)  # pdb would stop at that line a second time
+    is_debugged = sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID) or (
+        sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", None), "breaks")
+    )
+    if is_debugged or type(function) is FunctionType:  # a debugger would stop at that line a second time
+        return function(*args, **kwargs)
     code = _stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1)
     return FunctionType(code, caller.f_globals)(function, args, kwargs)
 

@@ -24,7 +24,7 @@ def tree_of(file: str) -> ast.Module:
     filters.insert(0, ("ignore", None, Warning, None, 0))
     try:
         return ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError, RecursionError):
+    except SyntaxError, ValueError, RecursionError:
         return ast.Module([], [])
     finally:
         del filters[0]

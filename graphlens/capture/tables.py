@@ -2,12 +2,10 @@
 
 import weakref
 from functools import partial
-from typing import Any, Generic, TypeVar
-
-V = TypeVar("V")
+from typing import Any
 
 
-class SideTable(Generic[V]):
+class SideTable[V]:
     """Keyed by identity, since tensors overload `==`.
 
     Entries leave through a callback that is all C. Python code run from a destructor would swallow a

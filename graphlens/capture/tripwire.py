@@ -20,8 +20,6 @@ class Tripwire:
 
     def lay(self) -> None:
         """Only right after torch is imported. Later, hooks may be in force, or their setters bound to other names."""
-        if not internals.EXPOSES_SAVED_DATA:  # every slot has to be unpacked, and `hooked_nodes` says where it may be
-            return
         self.patches = Patches()
         for owner in internals.HOOK_STACK_OWNERS:
             self.patches.add(owner, internals.PUSH_HOOKS, Unbound(self._tripping(getattr(owner, internals.PUSH_HOOKS))))

@@ -5,18 +5,19 @@ import itertools
 import sys
 import traceback
 from collections.abc import Callable, Iterator
+from string.templatelib import Template
 from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from graphlens.capture import internals
-from graphlens.capture.frames import locals_of
 from graphlens.capture.interruptions import pass_on_interruption
 from graphlens.capture.saved import ATOMS
 
 SEQUENCES = (list, tuple, collections.deque, set)
-BUILT_IN_CONTAINERS = frozenset((*SEQUENCES, dict, collections.OrderedDict))
+MAPPINGS: tuple[Any, ...] = (dict, frozendict)
+BUILT_IN_CONTAINERS = frozenset((*SEQUENCES, *MAPPINGS, collections.OrderedDict))
 ITEMS_AT_EACH_END = 24
 
 
@@ -27,7 +28,7 @@ class Found(NamedTuple):
 
 
 def variables_of(frame: FrameType) -> list[Found]:
-    return _named(locals_of(frame))
+    return _named(dict(frame.f_locals))
 
 
 def _named(namespace: dict[Any, Any]) -> list[Found]:
@@ -46,7 +47,7 @@ def attributes(value: object) -> dict[str, Any]:
     is_computed = any(type(vars(base).get("__dict__")) is property for base in type(value).__mro__)
     try:
         found = {} if is_computed else dict(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
+    except AttributeError, TypeError:
         found = {}
     for name in vars(type(value)).get("__slots__", ()):
         try:
@@ -70,8 +71,8 @@ def _ends(items: Any, size: int) -> Iterator[Any]:
 
 def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, Any]]:
     kind = type(value)
-    if issubclass(kind, dict):
-        for key, item in _ends(iter(dict.items(value)), dict.__len__(value)):
+    if mapping := next((base for base in MAPPINGS if issubclass(kind, base)), None):
+        for key, item in _ends(iter(mapping.items(value)), mapping.__len__(value)):
             yield f"[{key!r}]" if type(key) in ATOMS else "[0]", item
     elif base := next((base for base in SEQUENCES if issubclass(kind, base)), None):
         for position, item in _ends(enumerate(base.__iter__(value)), base.__len__(value)):
@@ -80,6 +81,8 @@ def members(value: Any, is_user: Callable[[str], bool]) -> Iterator[tuple[str, A
         yield from ((f"[{position}]", item) for position, item in _ends(enumerate(value.flat), value.size))
     elif issubclass(kind, BaseException):
         yield from _in_traceback(value, is_user)
+    elif kind is Template:
+        yield ".values", value.values
     elif kind is MethodType:
         yield ".__self__", value.__self__
     elif kind is FunctionType:

@@ -46,10 +46,11 @@ class Writes:
         nodes = new_nodes(targets, first_node)
         flags = ops.flags_of(kind, args, kwargs, targets[0], bool(nodes))
         is_zipped = kind.name.startswith("_foreach") and len(read) % len(targets) == 0
+        has_node_each = is_zipped and len(nodes) == len(targets) and {each.grad_fn for each in targets} == set(nodes)
         for position, (target, earlier) in enumerate(zip(targets, before)):
             edges = edges_from(read[position :: len(targets)] if is_zipped else read, bool(nodes)) + returned
             op = self._emit(kind, stack, edges, flags, target, earlier)
-            operations.attach(kind, op, [] if position else nodes, target)
+            operations.attach(kind, op, [target.grad_fn] if has_node_each else [] if position else nodes, target)
             if memory := self.memories.of(target):
                 self.memories.note_write(memory, op.id if edges else 0, stack)
                 if kind.name != "__setitem__" or op.leaf:

@@ -1,4 +1,4 @@
-"""The command line. Each command imports what it needs when it runs, which keeps start-up short."""
+"""The command line. What a command needs is imported lazily, which keeps start-up short."""
 
 import gc
 import os

@@ -3,17 +3,27 @@
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from graphlens.cli.options import Format, Ignore, Level, Select, TextOrJson
 from graphlens.errors import InputError
-
-if TYPE_CHECKING:
-    from graphlens.analysis.comparison import Subject
-    from graphlens.rules.engine import Selection
-    from graphlens.rules.finding import Finding
+lazy from graphlens.analysis.comparison import Subject, compare
+lazy from graphlens.analysis.folding import fold
+lazy from graphlens.analysis.overlay import overlay
+lazy from graphlens.analysis.run import step_of
+lazy from graphlens.cli import common, recording
+lazy from graphlens.launch.command import job_for
+lazy from graphlens.render import data
+lazy from graphlens.render.console import make_console
+lazy from graphlens.render.diff import show_diff
+lazy from graphlens.render.layout import format_of
+lazy from graphlens.render.pictures import shows
+lazy from graphlens.rules.changes import new_and_fixed
+lazy from graphlens.rules.engine import Selection, find_all
+lazy from graphlens.rules.finding import Finding
+lazy from graphlens.trace.runs import latest
 
 
 def diff(
@@ -44,16 +54,6 @@ def diff(
       graphlens diff .graphlens/train-1@3 .graphlens/train-1@40
       graphlens diff --rank 0 --rank 1
     """
-    from graphlens.analysis.comparison import compare
-    from graphlens.analysis.folding import fold
-    from graphlens.analysis.overlay import overlay
-    from graphlens.cli import common
-    from graphlens.render import data
-    from graphlens.render.console import make_console
-    from graphlens.render.diff import show_diff
-    from graphlens.render.layout import format_of
-    from graphlens.rules.changes import new_and_fixed
-
     selection, ranks = common.selection_of(select, ignore), rank or []
     if output:
         format_of(output)
@@ -73,8 +73,6 @@ def diff(
 
 
 def _two(sides: list[str], ranks: list[int]) -> list[str]:
-    from graphlens.trace.runs import latest
-
     if len(ranks) == 2 and len(sides) < 2:
         return (sides or [str(latest(1)[0])]) * 2
     if len(sides) not in (0, 2) or len(ranks) > 2:
@@ -86,20 +84,11 @@ def _two(sides: list[str], ranks: list[int]) -> list[str]:
 
 
 def _split(side: str) -> tuple[str, int | None]:
-    from graphlens.trace.runs import latest
-
     match = re.fullmatch(r"(.*)@(\d+)", side)
     return (match[1] or str(latest(1)[0]), int(match[2])) if match and not Path(side).exists() else (side, None)
 
 
-def _open(side: str, rank: int | None, steps: int | None, selection: "Selection") -> tuple["Subject", list["Finding"]]:
-    from graphlens.analysis.comparison import Subject
-    from graphlens.analysis.run import step_of
-    from graphlens.cli import common, recording
-    from graphlens.launch.command import job_for
-    from graphlens.render.pictures import shows
-    from graphlens.rules.engine import find_all
-
+def _open(side: str, rank: int | None, steps: int | None, selection: Selection) -> tuple[Subject, list[Finding]]:
     name, index = _split(side)
     folder = Path(name)
     if folder.is_file():

@@ -4,6 +4,10 @@ import sys
 from typing import Annotated
 
 import typer
+lazy from rich.markdown import Markdown
+
+lazy from graphlens.render.console import make_console, table
+lazy from graphlens.rules import all_rules, rule_named
 
 
 def explain(
@@ -13,11 +17,6 @@ def explain(
 
     Example: graphlens explain leaked-history
     """
-    from rich.markdown import Markdown
-
-    from graphlens.render.console import make_console, table
-    from graphlens.rules import all_rules, rule_named
-
     console = make_console(sys.stdout)
     if rule is None:
         table(

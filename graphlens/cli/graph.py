@@ -6,6 +6,11 @@ from typing import Annotated
 import typer
 
 from graphlens.cli.options import Rank, RunFolder, StepIndex
+lazy from graphlens.analysis.folding import fold
+lazy from graphlens.cli import common
+lazy from graphlens.render.layout import format_of
+lazy from graphlens.render.pictures import diagram_of_run
+lazy from graphlens.rules.engine import find_all
 
 
 def graph(
@@ -22,12 +27,6 @@ def graph(
 
     Example: graphlens graph --focus encoder -o encoder.svg
     """
-    from graphlens.analysis.folding import fold
-    from graphlens.cli import common
-    from graphlens.render.layout import format_of
-    from graphlens.render.pictures import diagram_of_run
-    from graphlens.rules.engine import find_all
-
     format_of(output)
     with common.reading(folder) as run:
         diagram = diagram_of_run(run, find_all(run, common.selection_of()), step, rank)

@@ -8,6 +8,14 @@ import typer
 
 from graphlens.cli.options import Format, Rank, RunFolder, StepIndex, TextOrJson
 from graphlens.errors import InputError
+lazy from graphlens.analysis.graphs import graph_of
+lazy from graphlens.analysis.memory import By
+lazy from graphlens.analysis.run import step_of
+lazy from graphlens.cli import common
+lazy from graphlens.render import data
+lazy from graphlens.render.console import make_console
+lazy from graphlens.render.memory import all_rows, show_memory
+lazy from graphlens.render.pictures import typical_step
 
 
 class Grouping(StrEnum):
@@ -33,15 +41,6 @@ def memory(
 
     Example: graphlens memory --by line
     """
-    from graphlens.analysis.graphs import graph_of
-    from graphlens.analysis.memory import By
-    from graphlens.analysis.run import step_of
-    from graphlens.cli import common
-    from graphlens.render import data
-    from graphlens.render.console import make_console
-    from graphlens.render.memory import all_rows, show_memory
-    from graphlens.render.pictures import typical_step
-
     with common.reading(folder) as run:
         process = run.process(rank)
     chosen = typical_step(process) if step is None else step_of(process, step)

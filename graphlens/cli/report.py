@@ -9,6 +9,11 @@ import typer
 
 from graphlens.cli.options import FailOn, Ignore, Notes, RunFolder, Select
 from graphlens.errors import InputError
+lazy from graphlens.cli import common
+lazy from graphlens.render import ci, data, html
+lazy from graphlens.render.console import as_plain_text, make_console
+lazy from graphlens.render.terminal import show_report
+lazy from graphlens.rules.engine import find_all
 
 
 class Format(StrEnum):
@@ -32,12 +37,6 @@ def report(
 
     Example: graphlens report --format html -o report.html
     """
-    from graphlens.cli import common
-    from graphlens.render import ci, data, html
-    from graphlens.render.console import as_plain_text, make_console
-    from graphlens.render.terminal import show_report
-    from graphlens.rules.engine import find_all
-
     selection = common.selection_of(select, ignore)
     with common.reading(folder) as run:
         findings = find_all(run, selection)

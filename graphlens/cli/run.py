@@ -13,6 +13,8 @@ import typer
 from graphlens.cli.options import FailOn, Ignore, Notes, Select
 from graphlens.errors import InputError
 from graphlens.trace.settings import FOREVER
+lazy from graphlens.cli import common, recording
+lazy from graphlens.launch.command import job_for
 
 
 def run(
@@ -44,9 +46,6 @@ def run(
       graphlens run train.py --epochs 3
       graphlens run --steps 20 -- torchrun --nproc-per-node 2 train.py
     """
-    from graphlens.cli import common, recording
-    from graphlens.launch.command import job_for
-
     selection = common.selection_of(select, ignore)
     job = job_for(command, is_module=module, is_command=sys.argv[-len(command) - 1 :][0] == "--")
     job.out, job.steps, job.trace, job.eager = out, steps or FOREVER, _steps_to_trace(trace), eager

@@ -6,6 +6,10 @@ from typing import Annotated
 import typer
 
 from graphlens.cli.options import Rank, RunFolder
+lazy from graphlens.analysis.reach import leaves_named
+lazy from graphlens.cli import common
+lazy from graphlens.render.console import make_console
+lazy from graphlens.render.why import show_why
 
 
 def why(
@@ -19,11 +23,6 @@ def why(
 
     Example: graphlens why encoder
     """
-    from graphlens.analysis.reach import leaves_named
-    from graphlens.cli import common
-    from graphlens.render.console import make_console
-    from graphlens.render.why import show_why
-
     with common.reading(folder) as run:
         process = run.process(rank)
     show_why(make_console(sys.stdout), process, leaves_named(process, name))

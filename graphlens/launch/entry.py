@@ -6,7 +6,7 @@ from importlib.machinery import PathFinder
 
 from graphlens.imports import ImportWatch
 
-OLDEST_TORCH = (2, 6)
+OLDEST_TORCH = (2, 15)
 
 
 def arm() -> None:

@@ -15,7 +15,7 @@ from graphlens.render import looks
 class Box:
     path: str = ""
     items: list[int] = field(default_factory=list)
-    boxes: dict[str, "Box"] = field(default_factory=dict)
+    boxes: dict[str, Box] = field(default_factory=dict)
 
 
 def box_paths(items: list[Item]) -> list[list[str]]:

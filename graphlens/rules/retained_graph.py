@@ -128,6 +128,8 @@ def _what_to_draw(process: Process, tip: Op | None) -> tuple[int, list[Op]]:
 
 def _what_to_store(statement: str, tip: Op | None) -> str:
     match = re.search(r"(?:\.\w+\(|[-+]?= )([A-Za-z_][\w.]*)\)?$", statement)
+    if not match and tip and tip.flags & OpFlag.WRITE:
+        return "make this write under no_grad, or from detached values."
     name = match[1] if match else "its "
     return f"store {name}.detach()" + (f", or {name}.item()." if tip is None or not tip.shape else ".")
 

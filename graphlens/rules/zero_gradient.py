@@ -44,7 +44,8 @@ def check(process: Process) -> Iterator[Finding]:
     for step, fate in training.fates.items():
         roots = process.passes[step].roots
         moving = union(flow.nonzero[root] for root in roots)
-        last_moved.append((step, moving & fate.used))
+        untraced = union(flow.gradient[op.id] for op in flow.behind(roots) if op.flags & OpFlag.EARLIER)
+        last_moved.append((step, moving & fate.used & ~untraced))
         flat[step] = flow.reached_from(roots) & fate.used & ~moving
     last_found: dict[int, LeafMask] = {}
     for use in training.uses:  # a hook may have put another gradient in

@@ -4,15 +4,12 @@ import errno
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from graphlens.errors import InputError
 from graphlens.trace.records import FORMAT, AnyRecord, Header
 from graphlens.trace.runs import LOST, MANIFEST, TRACE, Launch, is_run
-
-T = TypeVar("T")
 
 
 class Versioned(msgspec.Struct):
@@ -35,7 +32,7 @@ class StoredRun:
     gaps: list[str] = field(default_factory=list)
 
 
-def decode_versioned(data: bytes, kind: type[T], name: object) -> T:
+def decode_versioned[T](data: bytes, kind: type[T], name: object) -> T:
     version = msgspec.json.decode(data, type=Versioned).format
     if version > FORMAT:
         raise InputError(f"{name} has trace format {version}, newer than {FORMAT}: upgrade torch-graphlens")
