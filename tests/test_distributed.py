@@ -96,6 +96,27 @@ def test_spawned_workers(launch, tmp_path):
     assert (done.returncode, loud_in(report), {step["rank"] for step in report["steps"]}) == (0, [], {0, 1})
 
 
+def test_data_workers_are_not_traced(launch):
+    done = launch(
+        script("""
+        class Modes(torch.utils.data.Dataset):
+            transform = nn.Sequential(nn.ReLU())
+            def __len__(self):
+                return 100
+            def __getitem__(self, index):
+                self.transform(torch.ones(2)) if self.calls_modules else torch.ones(2).relu()
+                return torch._C._len_torch_function_stack()
+        if __name__ == "__main__":
+            for context, calls_modules in [("fork", True), ("spawn", False)]:
+                data = Modes()
+                data.calls_modules = calls_modules
+                (modes,) = torch.utils.data.DataLoader(data, 100, num_workers=1, multiprocessing_context=context)
+                print(modes.sum().item())
+    """)
+    )
+    assert done.stdout == "0\n0\n"
+
+
 def test_data_workers_leave_no_files_and_forked_trainers_do(launch, tmp_path):
     launch(
         script("""

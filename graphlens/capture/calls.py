@@ -45,6 +45,7 @@ class Calls:
         self.log, self.schedule, self.leaves = tape.log, tape.schedule, tape.values.leaves
         self.interludes = Interludes(tape)
         self.count = 0
+        self.is_in_data_worker = False
         self.sites: set[CallSite] = set()
         """Those that need no more tracing."""
         self.traced_at: dict[CallSite, list[int]] = {}
@@ -73,6 +74,10 @@ class Calls:
         """A call that is new, or that comes while tracing is on, has just gone off or is waiting to go on."""
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
+            return
+        if self.is_in_data_worker and not self.schedule.tracing and not has_parameters(module):
+            self.sites.add(site)
+            self.since_step = 0
             return
         *_, builds_graph = site
         if builds_graph and self.schedule.is_interrupted and has_parameters(module):  # unlike a transform of data

@@ -7,7 +7,7 @@ import gc
 
 LONGEST_DEFERRAL = 200
 """In young collections."""
-OPS_PER_COLLECTION = 32
+OPS_PER_COLLECTION = 50
 """It takes about twice as many traced ops to bring on a young one."""
 NEGLIGIBLE = 50
 

@@ -89,6 +89,7 @@ class Hooks:
         self._wrap(self.always, nn.Module, "load_state_dict", self.snapshots.observe_load)
         self._wrap(self.always, torch.utils, "swap_tensors", self.snapshots.observe_swap)
         self._wrap(self.always, threading.Thread, internals.THREAD_BODY, self._observe_thread)
+        self._wrap(self.always, internals.DATA_WORKER, "__init__", self._observe_data_worker)
 
     def _patch_while_tracing(self) -> None:
         blind = self.blind_checks
@@ -241,6 +242,14 @@ class Hooks:
         self.sync(pause=True)
         yield
         self.resettle()
+
+    def _observe_data_worker(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        """A loader starts new workers for each epoch, so each would be traced afresh."""
+        if not self.schedule.step and threading.current_thread() is threading.main_thread():
+            self.recorder.calls.is_in_data_worker = True
+            self.schedule.close()
+            self.sync()
+        yield from ()
 
     def _observe_thread(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
         self.seat.allowed = True

@@ -14,6 +14,7 @@ from torch.autograd.function import BackwardCFunction
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 from torch.utils._device import DeviceContext
 from torch.utils._python_dispatch import _disable_current_modes
+from torch.utils.data._utils.worker import WorkerInfo
 
 Node = Any
 """An autograd node. Torch's `Node` class is only a virtual base, which lacks most of what we read."""
@@ -278,6 +279,7 @@ ENGINE: Final = "_engine_run_backward"
 MODULE_CALL: Final = "_call_impl"
 MODULE_CALLER: Final = nn.Module._wrapped_call_impl.__code__
 APPLY: Final[Any] = vars(C._FunctionBase)["apply"]
+DATA_WORKER: Final = WorkerInfo
 THREAD_BODY: Final = "_bootstrap_inner"
 GRAD_SWITCH: Final = "_set_grad_enabled"
 OPTIMIZER_HOOKS: Final[tuple[dict[Any, Any], dict[Any, Any]]] = (
