@@ -75,7 +75,7 @@ class Calls:
         if internals.in_backward() or internals.is_building_a_program():
             self.sites.add(site)
             return
-        if self.is_in_data_worker and not self.schedule.tracing and not has_parameters(module):
+        if self.is_in_data_worker and not (self.schedule.step or self.schedule.tracing or has_parameters(module)):
             self.sites.add(site)
             self.since_step = 0
             return
