@@ -41,7 +41,11 @@ IN_A_FUNCTION = """
         print(first() is None, sorted(config))
     train()
 """
-LOOKS_AT_LOCALS = ("[]", "locals()", "vars(argparse.Namespace())", "inspect.currentframe().f_locals")
+LOOKS_AT_LOCALS = (
+    *("[]", "vars(argparse.Namespace())", "eval('[]')", "dict(**locals())", "locals().copy()"),
+    *("locals()", "vars()", "locals().keys()", "(lambda kept: kept)(locals())"),
+    *("inspect.currentframe().f_locals", "inspect.getargvalues(inspect.currentframe()).locals"),
+)
 LOCAL_FUNCTION = """
     import gc, weakref
     def masked(x, mask):

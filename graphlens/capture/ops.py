@@ -41,11 +41,10 @@ CONSTRUCTORS = _names("""
 """)
 ESCAPES = _names("item tolist numpy __array__ __float__ __int__ __index__ __bool__ __complex__")
 ALIASING = _names("detach data numpy __array__")
+COLLECTIVES = ("all_gather", "all_gather_into_tensor", "all_gather_single")
 REPLACING = _names("""
     copy_ zero_ fill_ set_ normal_ uniform_ random_ exponential_ _foreach_zero_ _foreach_copy_
-    all_gather all_gather_into_tensor all_gather_single
-""")
-COLLECTIVES = ("all_gather", "all_gather_into_tensor", "all_gather_single")
+""") | set(COLLECTIVES)
 OTHER_WRITES = _names("""
     __setitem__ __iadd__ __isub__ __imul__ __idiv__ __itruediv__ __ifloordiv__ __imod__ __ipow__
     __iand__ __ior__ __ixor__ __ilshift__ __irshift__

@@ -71,10 +71,11 @@ def call_from(caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
 
     Torch's C++ warnings name the innermost Python frame and are counted in its globals.
     """
-    is_debugged = sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID) or (
-        sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", None), "breaks")
-    )
-    if is_debugged or type(function) is FunctionType:  # a debugger would stop at that line a second time
+    if (
+        type(function) is FunctionType
+        or sys.monitoring.get_tool(sys.monitoring.DEBUGGER_ID)  # a debugger would stop at that line a second time
+        or (sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", None), "breaks"))
+    ):
         return function(*args, **kwargs)
     code = _stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1)
     return FunctionType(code, caller.f_globals)(function, args, kwargs)

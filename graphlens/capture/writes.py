@@ -6,6 +6,7 @@ from torch import Tensor
 
 from graphlens.capture import internals, ops
 from graphlens.capture.crashes import Crashes
+from graphlens.capture.internals import Node
 from graphlens.capture.numbers import foreign_operand
 from graphlens.capture.operations import Operations, edges_from, new_nodes
 from graphlens.capture.ops import Kind
@@ -13,6 +14,13 @@ from graphlens.capture.saved import shape_of, storage_of, tensors_in
 from graphlens.capture.shims import Args, Kwargs, Observation
 from graphlens.capture.values import Value
 from graphlens.trace.records import Op, OpFlag
+
+
+def _share_out(nodes: list[Node], targets: list[Tensor], is_zipped: bool) -> list[list[Node]]:
+    """A foreach op may make one node for each target. Otherwise they all go to the first."""
+    if is_zipped and len(nodes) == len(targets) and {target.grad_fn for target in targets} == set(nodes):
+        return [[target.grad_fn] for target in targets]
+    return [nodes, *([] for _ in targets[1:])]
 
 
 class Writes:
@@ -46,11 +54,11 @@ class Writes:
         nodes = new_nodes(targets, first_node)
         flags = ops.flags_of(kind, args, kwargs, targets[0], bool(nodes))
         is_zipped = kind.name.startswith("_foreach") and len(read) % len(targets) == 0
-        has_node_each = is_zipped and len(nodes) == len(targets) and {each.grad_fn for each in targets} == set(nodes)
-        for position, (target, earlier) in enumerate(zip(targets, before)):
+        shares = _share_out(nodes, targets, is_zipped)
+        for position, (target, earlier, share) in enumerate(zip(targets, before, shares)):
             edges = edges_from(read[position :: len(targets)] if is_zipped else read, bool(nodes)) + returned
             op = self._emit(kind, stack, edges, flags, target, earlier)
-            operations.attach(kind, op, [target.grad_fn] if has_node_each else [] if position else nodes, target)
+            operations.attach(kind, op, share, target)
             if memory := self.memories.of(target):
                 self.memories.note_write(memory, op.id if edges else 0, stack)
                 if kind.name != "__setitem__" or op.leaf:
