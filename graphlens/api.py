@@ -26,8 +26,9 @@ from graphlens.render.layout import LayoutError, lay_out
 from graphlens.render.memory import all_rows, show_breakdown
 from graphlens.render.pictures import diagram_of_run
 from graphlens.render.terminal import show_report
-from graphlens.rules.engine import Selection, find_all
+from graphlens.rules.engine import find_all
 from graphlens.rules.finding import Finding
+from graphlens.selection import selection_of
 from graphlens.trace.reader import StoredRun, Trace
 from graphlens.trace.runs import TRACE, Launch, new_token
 from graphlens.trace.writer import encode_trace
@@ -65,8 +66,8 @@ class Watch(_Displayed):
     """What `watch()` recorded. Its results can be read once the block has ended."""
 
     def __init__(self, select: list[str] | None = None, ignore: list[str] | None = None) -> None:
-        self._config = config = load_config()
-        self._selection = Selection(select or config.select, config.ignore + (ignore or []), config.per_file_ignores)
+        self._config = load_config()
+        self._selection = selection_of(select, ignore)
         self._ended: Run | None = None
 
     def __enter__(self) -> Self:

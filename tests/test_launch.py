@@ -292,8 +292,20 @@ def test_secrets_in_arguments_are_not_stored():
     ]
 
 
+def test_the_script_starts_before_the_report_is_loaded(tmp_path):
+    code = """
+import subprocess, sys
+from graphlens.cli import main
+def start(*_, **__):
+    sys.exit(str([name for name in ("rich", "graphviz", "graphlens.analysis", "graphlens.rules") if name in sys.modules]))
+subprocess.Popen = start
+main()
+"""
+    assert call(sys.executable, "-c", code, "run", "--", "true", cwd=tmp_path).stderr == "[]\n"
+
+
 def test_help_and_reports_need_no_torch(tmp_path):
-    code = "import sys, graphlens, graphlens.cli.recording, graphlens.render.html; print('torch' in sys.modules)"
+    code = "import sys, graphlens, graphlens.cli.outcome, graphlens.render.html; print('torch' in sys.modules)"
     assert call(sys.executable, "-c", code, cwd=tmp_path).stdout == "False\n"
     assert call(*GRAPHLENS, "--version", cwd=tmp_path).stdout.startswith("graphlens 0.")
 

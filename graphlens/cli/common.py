@@ -15,21 +15,10 @@ from graphlens.errors import InputError
 from graphlens.render.console import make_console
 from graphlens.render.dot import to_dot
 from graphlens.render.layout import LayoutError, format_of, lay_out
-from graphlens.rules.engine import Selection
 from graphlens.rules.finding import Finding, Severity
 from graphlens.trace import runs
 
 SLOW_TRACE_BYTES = 4_000_000
-
-
-def selection_of(select: list[str] | None = None, ignore: list[str] | None = None) -> Selection:
-    """--select replaces the project's choice, and --ignore adds to it."""
-    config = load_config()
-    selected, ignored = (
-        [name.strip() for each in given or () for name in each.split(",") if name.strip()] for given in (select, ignore)
-    )
-    kept_ignored = [name for name in config.ignore if name not in selected]
-    return Selection(selected or config.select, kept_ignored + ignored, config.per_file_ignores)
 
 
 @contextlib.contextmanager

@@ -21,8 +21,9 @@ lazy from graphlens.render.diff import show_diff
 lazy from graphlens.render.layout import format_of
 lazy from graphlens.render.pictures import shows
 lazy from graphlens.rules.changes import new_and_fixed
-lazy from graphlens.rules.engine import Selection, find_all
+lazy from graphlens.rules.engine import find_all
 lazy from graphlens.rules.finding import Finding
+lazy from graphlens.selection import Selection, selection_of
 lazy from graphlens.trace.runs import latest
 
 
@@ -54,7 +55,7 @@ def diff(
       graphlens diff .graphlens/train-1@3 .graphlens/train-1@40
       graphlens diff --rank 0 --rank 1
     """
-    selection, ranks = common.selection_of(select, ignore), rank or []
+    selection, ranks = selection_of(select, ignore), rank or []
     if output:
         format_of(output)
     (before, old), (after, current) = (

@@ -11,6 +11,7 @@ lazy from graphlens.cli import common
 lazy from graphlens.render.layout import format_of
 lazy from graphlens.render.pictures import diagram_of_run
 lazy from graphlens.rules.engine import find_all
+lazy from graphlens.selection import selection_of
 
 
 def graph(
@@ -29,5 +30,5 @@ def graph(
     """
     format_of(output)
     with common.reading(folder) as run:
-        diagram = diagram_of_run(run, find_all(run, common.selection_of()), step, rank)
+        diagram = diagram_of_run(run, find_all(run, selection_of()), step, rank)
         common.draw(fold(diagram, depth, focus), output)

@@ -8,12 +8,13 @@ from collections.abc import Hashable
 from pathlib import Path
 from typing import Self
 
-from rich.cells import set_cell_size
+lazy from rich.cells import set_cell_size
 
-from graphlens.analysis.run import Run
 from graphlens.render.safe import printable
-from graphlens.rules.engine import Selection, find_all
-from graphlens.rules.finding import Severity
+from graphlens.selection import Selection
+lazy from graphlens.analysis.run import Run
+lazy from graphlens.rules.engine import find_all
+lazy from graphlens.rules.finding import Severity
 
 FIRST_LOOK_SECONDS = 3
 SHORTEST_PAUSE_SECONDS = 1

@@ -1,59 +1,23 @@
-"""Records a script and reports on it, for `run` and for `diff`."""
+"""Records a script, for `run` and for `diff`."""
 
-import contextlib
-import os
-import sys
+import importlib
 
-from graphlens.analysis.folding import fold
-from graphlens.analysis.run import Run
-from graphlens.cli import common
 from graphlens.cli.live import Live
 from graphlens.config import load_config
-from graphlens.errors import DEBUG_VARIABLE, InputError
 from graphlens.launch.supervisor import Job, Supervisor
-from graphlens.render.console import make_console, say
-from graphlens.render.pictures import diagram_of_run
-from graphlens.render.terminal import show_report
-from graphlens.rules.engine import Selection, find_all
-from graphlens.rules.finding import Finding
-from graphlens.trace.runs import PICTURES
+from graphlens.selection import Selection
+lazy from graphlens.rules import all_rules
 
 
 def record(job: Job, selection: Selection) -> Supervisor:
+    def meanwhile() -> None:
+        # What the report needs is loaded while the script loads torch, so that nobody waits for it.
+        importlib.import_module("graphlens.cli.outcome")
+        all_rules()
+        live.refresh()
+
     job.packages = load_config().user_packages
     supervisor = Supervisor(job)
     with Live(supervisor.folder, selection) as live:
-        supervisor.run(live.refresh)
+        supervisor.run(meanwhile)
     return supervisor
-
-
-def report(supervisor: Supervisor, selection: Selection, notes: bool) -> list[Finding]:
-    """Whatever goes wrong here, the script's exit code stands."""
-    console = make_console(sys.stderr)
-    try:
-        with common.reading(supervisor.folder) as run:
-            if len(run.stored.launches) == 1:  # on a full disk, its last state is not stored
-                run.stored.launches[0] = run.launch = supervisor.launch
-            findings = find_all(run, selection)
-            drawn = _draw(run, findings)
-        console.print()
-        show_report(console, run, findings, notes=notes, picture=supervisor.folder / PICTURES[0] if drawn else None)
-    except Exception as error:
-        if os.environ.get(DEBUG_VARIABLE):
-            raise
-        with contextlib.suppress(OSError):
-            say(console, f"graphlens: no report for {supervisor.folder}: {error}")
-        return []
-    return findings
-
-
-def _draw(run: Run, findings: list[Finding]) -> bool:
-    try:
-        if run.folder:
-            common.draw(fold(diagram_of_run(run, findings)), run.folder / PICTURES[0])
-    except (InputError, LookupError) as error:
-        if os.environ.get(DEBUG_VARIABLE) and not isinstance(error, InputError):
-            raise
-        run.gaps.append(f"No picture: {error}.")
-        return False
-    return True

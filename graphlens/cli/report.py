@@ -14,6 +14,7 @@ lazy from graphlens.render import ci, data, html
 lazy from graphlens.render.console import as_plain_text, make_console
 lazy from graphlens.render.terminal import show_report
 lazy from graphlens.rules.engine import find_all
+lazy from graphlens.selection import selection_of
 
 
 class Format(StrEnum):
@@ -37,7 +38,7 @@ def report(
 
     Example: graphlens report --format html -o report.html
     """
-    selection = common.selection_of(select, ignore)
+    selection = selection_of(select, ignore)
     with common.reading(folder) as run:
         findings = find_all(run, selection)
     listed = [each for each in findings if notes or each.severity != "note"]

@@ -13,8 +13,9 @@ import typer
 from graphlens.cli.options import FailOn, Ignore, Notes, Select
 from graphlens.errors import InputError
 from graphlens.trace.settings import FOREVER
-lazy from graphlens.cli import common, recording
+lazy from graphlens.cli import common, outcome, recording
 lazy from graphlens.launch.command import job_for
+lazy from graphlens.selection import selection_of
 
 
 def run(
@@ -46,11 +47,11 @@ def run(
       graphlens run train.py --epochs 3
       graphlens run --steps 20 -- torchrun --nproc-per-node 2 train.py
     """
-    selection = common.selection_of(select, ignore)
+    selection = selection_of(select, ignore)
     job = job_for(command, is_module=module, is_command=sys.argv[-len(command) - 1 :][0] == "--")
     job.out, job.steps, job.trace, job.eager = out, steps or FOREVER, _steps_to_trace(trace), eager
     supervisor = recording.record(job, selection)
-    findings = recording.report(supervisor, selection, notes)
+    findings = outcome.report(supervisor, selection, notes)
     _exit_like(supervisor.launch.exit_code or int(common.fails(findings, fail_on)))
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from fnmatch import fnmatch
 
 from graphlens.analysis.places import Location
@@ -12,30 +11,17 @@ from graphlens.analysis.run import Run
 from graphlens.errors import DEBUG_VARIABLE
 from graphlens.rules import Rule, all_rules, rule_named
 from graphlens.rules.finding import Finding, Related, Severity
+from graphlens.selection import Selection
 
 COMMENT = re.compile(r"#\s*graphlens:\s*ignore(?:\[([^\]]*)\])?")
 
 
-@dataclass
-class Selection:
-    select: list[str] = field(default_factory=list)
-    ignore: list[str] = field(default_factory=list)
-    per_file_ignores: dict[str, list[str]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for names in (self.select, self.ignore, *self.per_file_ignores.values()):
-            for name in names:
-                rule_named(name)
-
-    def keeps(self, finding: Finding) -> bool:
-        file = finding.location.file if finding.location else ""
-        ignored = [
-            rule for pattern, rules in self.per_file_ignores.items() if _matches(file, pattern) for rule in rules
-        ]
-        locations = [finding.location, *(related.location for related in finding.related)]
-        return finding.rule not in (*self.ignore, *ignored) and not any(
-            _ignores(each, finding.rule) for each in locations
-        )
+def _keeps(selection: Selection, finding: Finding) -> bool:
+    file = finding.location.file if finding.location else ""
+    by_file = selection.per_file_ignores.items()
+    ignored = [*selection.ignore, *(rule for pattern, rules in by_file if _matches(file, pattern) for rule in rules)]
+    locations = [finding.location, *(related.location for related in finding.related)]
+    return finding.rule not in ignored and not any(_ignores(each, finding.rule) for each in locations)
 
 
 def _matches(file: str, pattern: str) -> bool:
@@ -54,7 +40,7 @@ def find_all(run: Run, selection: Selection | None = None) -> list[Finding]:
     for process in run.processes:
         found = list(_check(run, process, selection))
         for finding in [each for each in found if not _explain_by_cause(each, found)]:
-            if selection.keeps(finding):
+            if _keeps(selection, finding):
                 ranks = merged.setdefault((finding.rule, finding.location, finding.severity), finding).ranks
                 ranks += [process.rank] * (process.rank not in ranks)
     return sorted(
