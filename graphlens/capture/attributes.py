@@ -39,6 +39,8 @@ class Attributes:
         yield from ()
 
     def _get_gradient(self, caller: FrameType, args: Args, kwargs: Kwargs) -> Observation:
+        if caller.f_code.co_name == "zero_grad" and internals.only_checks_gradient(caller):
+            return
         values = self.values
         leaf = values.leaves.table.get(args[0])
         gradient, _ = yield
@@ -46,8 +48,6 @@ class Attributes:
             if (leaf or gradient is not None) and self.stacks.is_user(caller.f_code.co_filename):
                 flags = OpFlag.GRADIENT | OpFlag.ABSENT * (gradient is None)
                 values.emit("grad", self.stacks.of(caller), (), flags, leaf=leaf.record.id if leaf else 0)
-            return
-        if caller.f_code.co_name == "zero_grad" and internals.only_checks_gradient(caller):
             return
         references, stack = sys.getrefcount(gradient), self.stacks.of(caller)
         known = values.table.get(gradient)

@@ -61,8 +61,11 @@ def local_function_name(kind: Any) -> str:
     return name if "<locals>" in name else ""
 
 
+_current_pass: Callable[[], int] = C._current_graph_task_id
+
+
 def in_backward() -> bool:
-    return bool(C._current_graph_task_id() != -1)
+    return _current_pass() != -1
 
 
 def output_shape(node: Node) -> tuple[int, ...] | None:
@@ -98,6 +101,7 @@ def saved_objects(node: Node, slot: str) -> Iterable[tuple[object, object]]:
 # Tensors
 
 view_base: Callable[[Tensor], Tensor | None] = attrgetter("_base")
+shape: Callable[[Tensor], torch.Size] = C.TensorBase.shape.__get__
 is_transformed: Callable[[Tensor], bool] = C._functorch.is_functorch_wrapped_tensor
 untyped_storage: Callable[[Tensor], torch.UntypedStorage] = C.TensorBase.untyped_storage
 storage_size: Callable[[torch.UntypedStorage], int] = C.StorageBase.nbytes
@@ -235,12 +239,14 @@ is_compiling: Final = torch.compiler.is_compiling
 set_eval_frame: Callable[[object], object] = _eval_frame.set_eval_frame
 
 
+_RECORDING_MODES: Final = (C._TorchDispatchModeKey.FAKE, C._TorchDispatchModeKey.PROXY)
+
+
 def is_building_a_program() -> bool:
     """Whether ops are being run only to be recorded, by torch.compile, export, make_fx or jit.trace."""
     if is_compiling() or C._get_tracing_state():
         return True
-    keys = C._TorchDispatchModeKey
-    return bool(dispatch_mode_count() and (C._get_dispatch_mode(keys.FAKE) or C._get_dispatch_mode(keys.PROXY)))
+    return dispatch_mode_count() > 0 and any(map(C._get_dispatch_mode, _RECORDING_MODES))
 
 
 is_profiling: Callable[[], bool] = C._autograd._profiler_enabled

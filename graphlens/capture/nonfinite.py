@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 from graphlens.capture import internals, ops, probes
 from graphlens.capture.guard import Guard
 from graphlens.capture.interruptions import pass_on_interruption
+from graphlens.capture.lifetimes import Tag
 from graphlens.capture.log import Log
 from graphlens.capture.reached import LeafTensors
 from graphlens.capture.saved import PLAIN, held_by
@@ -27,15 +29,16 @@ Probed = list[tuple[int, probes.Extremes]]
 class BackwardWatch:
     """Hooks on the nodes whose backward can make a NaN, for the length of one pass."""
 
-    def __init__(self, graph: Walk, guard: Guard) -> None:
+    def __init__(self, graph: Walk, tags: list[Tag | None] | None, guard: Guard) -> None:
         self.yields: Probed = []
         self.withholding: list[int] = []
         """Custom Functions that returned None where a gradient was needed."""
         self.needs: dict[int, list[bool]] = {}
         self.handles: list[Any] = []
         limits = {kind: ops.most_backward_checks(kind.__name__) for kind in set(map(type, graph.nodes))}
-        for position, node in enumerate(graph.nodes):
-            if len(self.handles) < limits[type(node)]:
+        for position, (node, tag) in enumerate(zip(graph.nodes, tags or repeat(None))):
+            # On the CPU, dropout leaves the node of a product, which only its op shows to be harmless.
+            if len(self.handles) < limits[type(node)] and not (tag and tag.name in ops.KEEPS_FINITE):
                 self.handles.append(node.register_hook(partial(guard.run, self._note, position)))
                 if isinstance(node, internals.CustomNode):
                     self.needs[position] = [child is not None for child, _ in node.next_functions]

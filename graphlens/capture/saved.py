@@ -13,10 +13,15 @@ from graphlens.capture.interruptions import pass_on_interruption
 
 PLAIN = frozenset((Tensor, Parameter))
 ATOMS = frozenset((str, bytes, int, float, complex, bool, type(None)))
-SEQUENCES = (list, tuple)
+CONTAINERS: tuple[tuple[type, Any], ...] = (
+    (dict, dict.values),
+    (tuple, tuple.__iter__),
+    (list, list.__iter__),
+    (frozendict, frozendict.values),
+)
 
 
-class Held(Struct):
+class Held(Struct, gc=False):
     slot: str
     tensor: Tensor | None
     """None where there is something that cannot be seen into."""
@@ -45,7 +50,9 @@ _slots: dict[type, Slots] = {}
 
 def slots_of(node: Node) -> Slots:
     kind = type(node)
-    if kind not in _slots and isinstance(node, CustomNode):
+    if kind in _slots:
+        return _slots[kind]
+    if isinstance(node, CustomNode):
         kind = CustomNode  # they are all alike, and a Function's own class is not ours to keep alive
     if kind not in _slots:
         prefix = internals.RAW_PREFIX
@@ -63,18 +70,10 @@ def slots_of(node: Node) -> Slots:
 
 def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
     kind = type(value)
-    if issubclass(kind, Tensor):
-        return [value]
-    if kind is slice:
-        value = (value.start, value.stop)
-    elif issubclass(kind, dict):
-        value = list(dict.values(value))
-    elif issubclass(kind, frozendict):
-        value = list(frozendict.values(value))
-    elif not issubclass(kind, SEQUENCES):
-        return []
-    elif kind not in SEQUENCES:  # its own methods are the program's code
-        value = [*(list.__iter__(value) if issubclass(kind, list) else tuple.__iter__(value))]
+    if kind is not tuple and kind is not list:
+        if kind is Tensor or issubclass(kind, Tensor):
+            return [value]
+        value = _items_of(value)
     found: list[Tensor] = []
     for item in value if depth and (len(value) < 64 or not _is_numbers(value)) else ():
         if type(item) in PLAIN:
@@ -82,6 +81,17 @@ def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
         elif type(item) not in ATOMS:
             found += tensors_in(item, depth - 1)
     return found
+
+
+def _items_of(value: Any) -> list[Any]:
+    """Of a container of any other type. Its own methods are the program's code."""
+    kind = type(value)
+    if kind is slice:
+        return [value.start, value.stop]
+    for base, items in CONTAINERS:
+        if issubclass(kind, base):
+            return [*items(value)]
+    return []
 
 
 def _is_numbers(items: Any) -> bool:
@@ -116,21 +126,24 @@ def held_by(node: Node) -> list[Held]:
 
 def storages_of(tensor: Tensor) -> list[UntypedStorage]:
     try:
+        if type(tensor) in PLAIN:
+            return [untyped_storage(tensor)]
+    except RuntimeError:  # sparse, or wrapped by torch.func
+        pass
+    try:
         return [untyped_storage(part) for part in internals.dense_parts(tensor)]
-    except RuntimeError, NotImplementedError:
+    except RuntimeError:
         return []
 
 
 def storage_of(tensor: Tensor) -> UntypedStorage | None:
-    try:
-        return untyped_storage(tensor) if type(tensor) in PLAIN else next(iter(storages_of(tensor)), None)
-    except RuntimeError, NotImplementedError:
-        return next(iter(storages_of(tensor)), None)
+    storages = storages_of(tensor)
+    return storages[0] if storages else None
 
 
 def shape_of(tensor: Tensor) -> tuple[int, ...]:
     """Past any override: a lazy module's parameter refuses to tell."""
-    return () if tensor.is_nested else tuple(Tensor.size(tensor))
+    return () if tensor.is_nested else tuple(internals.shape(tensor))
 
 
 def is_parameter(tensor: Tensor | None) -> bool:

@@ -1,6 +1,5 @@
 """Ways to stand between a program and torch without showing in its tracebacks or its warnings."""
 
-import functools
 import inspect
 import pkgutil
 import sys
@@ -15,6 +14,7 @@ from graphlens.trace.usercode import OWN_FOLDER
 SHIM_FILE: Final = "<graphlens, skipped like importlib._bootstrap>"
 STAND_IN: Final = "<graphlens stand-in>"
 MISSING: Final = object()
+MOST_STAND_INS: Final = 16_384
 
 
 Outcome = tuple[Any, BaseException | None]
@@ -57,12 +57,16 @@ def without_our_frames(format_stack: Callable[[], list[str]]) -> Callable[[], li
 
 
 _CALL: Final = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+_stand_ins: dict[tuple[int, int], tuple[CodeType, CodeType]] = {}
+"""By a caller's code and instruction, since finding its line means searching the code. That is kept, for its id."""
 
 
-@functools.lru_cache(maxsize=4096)
 @unseen
-def _stand_in_code(file: str, line: int) -> CodeType:
-    return _CALL.replace(co_filename=file, co_firstlineno=line, co_name=STAND_IN)
+def _add_stand_in(caller: FrameType, key: tuple[int, int]) -> tuple[CodeType, CodeType]:
+    if len(_stand_ins) >= MOST_STAND_INS:
+        _stand_ins.clear()
+    code = _CALL.replace(co_filename=caller.f_code.co_filename, co_firstlineno=caller.f_lineno or 1, co_name=STAND_IN)
+    return _stand_ins.setdefault(key, (code, caller.f_code))
 
 
 @unseen
@@ -77,7 +81,8 @@ def call_from(caller: FrameType, function: Any, args: Any, kwargs: Any) -> Any:
         or (sys.gettrace() and hasattr(getattr(sys.gettrace(), "__self__", None), "breaks"))
     ):
         return function(*args, **kwargs)
-    code = _stand_in_code(caller.f_code.co_filename, caller.f_lineno or 1)
+    key = id(caller.f_code), caller.f_lasti
+    code, _ = _stand_ins.get(key) or _add_stand_in(caller, key)
     return FunctionType(code, caller.f_globals)(function, args, kwargs)
 
 

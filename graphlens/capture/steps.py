@@ -15,6 +15,7 @@ from graphlens.capture.growth import Growth
 from graphlens.capture.guard import Guard
 from graphlens.capture.history import History, Series
 from graphlens.capture.internals import sequence_number
+from graphlens.capture.lifetimes import Tag
 from graphlens.capture.names import name_everything
 from graphlens.capture.nonfinite import BackwardWatch, NonFinites
 from graphlens.capture.reached import LeafTensors, Reached, nodes_of
@@ -136,7 +137,7 @@ class Steps:
         elif tags:
             self.log.writer.add(Backward(record.index, self.log.at, (), tuple(tag.op if tag else 0 for tag in tags)))
         if schedule.tracing:
-            self._watch(running, graph)
+            self._watch(running, graph, tags)
         self.growth.at_step(caller, record.alive, len(set(tags) - {None}) if tags else 0)
         model = self.steady.model_of(record, series, structure, graph, reach, met.living)
         running.model = None if is_followed else model
@@ -156,9 +157,9 @@ class Steps:
             self.log.writer.add(begun.record)
             self.tape.crashes.in_backward(error, begun.record.stack, walk(nodes_of(outputs)).nodes)
 
-    def _watch(self, running: Pass, graph: Walk) -> None:
+    def _watch(self, running: Pass, graph: Walk, tags: list[Tag | None] | None) -> None:
         if all(map(self.schedule.may_read, running.leaves.values())) and not internals.is_backward_compiled():
-            running.watch = BackwardWatch(graph, self.guard)
+            running.watch = BackwardWatch(graph, tags, self.guard)
         self.schedule.work += len(graph.nodes) + 2 * len(running.leaves) + running.record.saved_bytes // 10_000
 
     def end(self, running: Pass, gradients: Any, error: BaseException | None = None, outputs: Any = ()) -> None:

@@ -1,7 +1,7 @@
 """Side tables: facts about objects, kept without touching them or keeping them alive."""
 
 import weakref
-from functools import partial
+from types import MethodType
 from typing import Any
 
 
@@ -14,13 +14,15 @@ class SideTable[V]:
 
     def __init__(self) -> None:
         self.entries: dict[int, tuple[V, weakref.ref[object]]] = {}
+        self.remove = self.entries.pop
 
     def get(self, key: object) -> V | None:
         entry = self.entries.get(id(key))
         return entry and entry[0]
 
     def set(self, key: object, value: V) -> V:
-        self.entries[id(key)] = value, weakref.ref(key, partial(self.entries.pop, id(key)))
+        identity = id(key)
+        self.entries[identity] = value, weakref.ref(key, MethodType(self.remove, identity))  # a lighter `partial`
         return value
 
     def pop(self, key: object) -> V | None:

@@ -1,10 +1,12 @@
 """What a traced step records on top of the walk: its place on the tape, and the state of gradients."""
 
+from itertools import compress
 from typing import Any
 
 from torch import Tensor
 
 from graphlens.capture import internals, probes
+from graphlens.capture.leaves import KnownLeaf
 from graphlens.capture.lifetimes import Tag
 from graphlens.capture.memory import Saver
 from graphlens.capture.saved import shape_of
@@ -39,7 +41,8 @@ class TracedPass:
         tape.log.at += 1
         if step.flags & StepFlag.ACCUMULATES:
             self.record.carried = tuple(leaf for leaf, tensor in leaves.items() if self._has_gradient(tensor))
-        self.record.moved = tuple(leaf for leaf, tensor in leaves.items() if self._has_moved(tensor))
+        self.known = list(map(self.values.leaves.of, leaves.values()))
+        self.record.moved = tuple(compress(leaves, map(_has_moved, self.known, leaves.values())))
         running = leading_to(graph, targets) if inputs else range(len(tags))
         self.savers = [saver for tag in {tags[each] for each in running} if tag for saver in tag.savers]
         self.mutations = self._mutations()
@@ -47,8 +50,7 @@ class TracedPass:
     def note_fates(self, previous_step: int) -> None:
         """What became of the series' last gradients. A `zero_grad` or an update that is left out shows only here."""
         carried = set(self.record.carried)
-        for leaf, tensor in self.leaves.items():
-            known = self.values.leaves.of(tensor)
+        for (leaf, tensor), known in zip(self.leaves.items(), self.known):
             updated_after = [trainer.after for trainer in known.trainers if trainer.updates]
             reached_at, known.reached_at = known.reached_at, self.record.at
             was_used = max(updated_after) >= previous_step if updated_after else self._was_written(tensor, reached_at)
@@ -72,12 +74,6 @@ class TracedPass:
         if gradient is None:
             return False
         return not self.tape.schedule.may_read(gradient) or probes.magnitude(probes.extremes(gradient)) != 0
-
-    def _has_moved(self, tensor: Tensor) -> bool:
-        leaf = self.values.leaves.of(tensor)
-        earlier, leaf.version = leaf.version, internals.version(tensor)
-        leaf.steps += 1
-        return leaf.steps > 1 and leaf.version != earlier
 
     def _mutations(self) -> list[Mutation]:
         found: dict[int, Mutation] = {}
@@ -123,6 +119,12 @@ class TracedPass:
             sources = [-root for root in self.record.roots]
             op = self.values.emit("autograd.grad", self.step.stack, sources, OpFlag.GRADIENT, shape_of(gradient), leaf)
             self.values.assign(gradient, op)
+
+
+def _has_moved(leaf: KnownLeaf, tensor: Tensor) -> bool:
+    earlier, leaf.version = leaf.version, internals.version(tensor)
+    leaf.steps += 1
+    return leaf.steps > 1 and leaf.version != earlier
 
 
 def _has_changed(saver: Saver) -> bool:

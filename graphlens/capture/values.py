@@ -24,7 +24,7 @@ BOOKKEEPING = OpFlag.LINK | OpFlag.LEAF | OpFlag.EARLIER
 UNCHECKED_SLOTS = ("running_mean", "running_var")
 
 
-class Value(Struct):
+class Value(Struct, gc=False):
     op: int
     flows: bool
     """Whether gradient can flow into it."""
