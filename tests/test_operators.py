@@ -76,7 +76,7 @@ def test_skipping_slots_changes_no_total(chosen, monkeypatch):
                 nodes, reader = walk(nodes_of([output * output])).nodes, SavedReader()
                 held = [each.tensor for node in nodes for each in held_by(node) if each.tensor is not None]
                 expected = sum(storage.nbytes() for storage in {part for each in held for part in storages_of(each)})
-                for _ in ("learning", "having learnt"):
+                for _ in ("at first sight", "learning", "having learnt"):
                     assert reader.totals(nodes, (), series=1, all_will_run=True)[0] == expected, op.name
 
 

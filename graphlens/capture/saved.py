@@ -68,6 +68,10 @@ def slots_of(node: Node) -> Slots:
     return _slots[kind]
 
 
+def attributes_of(nodes: list[Node]) -> list[tuple[Attribute, ...] | None]:
+    return [(_slots.get(type(node)) or slots_of(node)).attributes for node in nodes]
+
+
 def tensors_in(value: Any, depth: int = 3) -> list[Tensor]:
     kind = type(value)
     if kind is not tuple and kind is not list:

@@ -1,6 +1,7 @@
 """Adds up a graph's saved bytes, fast enough to do at every step."""
 
 from collections.abc import Container
+from itertools import compress, count
 from operator import attrgetter
 from types import NoneType
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor, UntypedStorage
 
 from graphlens.capture.internals import Node, SavedTensor, storage_size, untyped_storage, view_base
 from graphlens.capture.interruptions import pass_on_interruption
-from graphlens.capture.saved import PLAIN, Attribute, held_by, is_parameter_storage, slots_of, storages_of
+from graphlens.capture.saved import PLAIN, Attribute, attributes_of, held_by, is_parameter_storage, storages_of
 from graphlens.capture.tripwire import tripwire
 
 Storages = dict[UntypedStorage, Any]
@@ -37,6 +38,8 @@ class SavedReader:
 
         So one slot can stand for all that share one. Nothing of the kind holds for data from outside.
         """
+        self.has_read = False
+        """It learns at the second graph, since in a model that keeps changing most structures have no second."""
         self.irregular: list[int] = []
         """The nodes that have to be looked at one by one."""
         self.sizes: list[object] = []
@@ -93,11 +96,11 @@ class SavedReader:
         positions, kept = [], []
         in_graph: set[UntypedStorage] = set()
         makers: set[Node] = set()  # of the inputs so far: their own slots for those results need no reading
-        self.irregular = []
-        for position, node in enumerate(nodes):
-            if (attributes := slots_of(node).attributes) is None:
-                self.irregular.append(position)
-            for attribute in attributes or ():
+        learns, self.has_read = is_fresh and self.has_read, True
+        slots = attributes_of(nodes)
+        self.irregular = [position for position, each in enumerate(slots) if each is None] if None in slots else []
+        for position, node, attributes in compress(zip(count(), nodes, slots), slots):
+            for attribute in attributes:  # type: ignore[union-attr]
                 if attribute.is_only_output and node in makers:
                     continue
                 content, storage = getattr(node, attribute.quickest if may_unpack else attribute.raw), None
@@ -106,13 +109,15 @@ class SavedReader:
                     makers.add(content.grad_fn)
                 elif content is not None:
                     storage = _add_contents(content, storages)
+                if not learns:
+                    continue
                 if storage is not None and (attribute.is_result or storages[storage].requires_grad):
                     if storage in in_graph:
                         continue
                     in_graph.add(storage)
                 positions.append(position)
                 kept.append(attribute)
-        if is_fresh:
+        if learns:
             self.distinct = positions, kept
         return storages
 
