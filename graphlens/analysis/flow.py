@@ -31,6 +31,8 @@ class Flow:
         """The leaves that gradient would reach from an op."""
         self.nonzero: dict[int, LeafMask] = defaultdict(int)
         """Those of them that it reaches other than through a zero derivative."""
+        self.untraced: dict[int, LeafMask] = defaultdict(int)
+        """Those of them that it reaches through nodes from before tracing, whose derivatives are not known."""
         self.value: dict[int, LeafMask] = defaultdict(int)
         """The leaves whose values, as they were since their last update, went into an op."""
         self.from_gradient: dict[int, LeafMask] = defaultdict(int)
@@ -52,11 +54,12 @@ class Flow:
         self.timeline.add(at, leaves)
 
     def _visit(self, op: Op) -> None:
-        gradient = nonzero = value = from_gradient = 0
+        gradient = nonzero = untraced = value = from_gradient = 0
         for arg in op.args:
             if arg > 0:
                 gradient |= self.gradient[arg]
                 nonzero |= self.nonzero[arg]
+                untraced |= self.untraced.get(arg, 0)
             source = abs(arg)
             value |= self.value[source] if source > self._last_update else self.fed(source, op.id)
             from_gradient |= self.from_gradient.get(source, 0)
@@ -74,6 +77,8 @@ class Flow:
             self._update_by_hand(op, own)
         self.gradient[op.id], self.value[op.id] = gradient, value
         self.nonzero[op.id] = 0 if flags & OpFlag.FLAT else nonzero
+        if untraced or flags & OpFlag.EARLIER:
+            self.untraced[op.id] = gradient if flags & OpFlag.EARLIER else untraced
         if from_gradient:
             self.from_gradient[op.id] = from_gradient
 

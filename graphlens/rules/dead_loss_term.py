@@ -27,6 +27,7 @@ from collections.abc import Iterator
 from graphlens.analysis import terms
 from graphlens.analysis.cuts import Cause, causes
 from graphlens.analysis.flow import Flow
+from graphlens.analysis.lifetimes import NEVER
 from graphlens.analysis.process import LeafMask, Process, leaves_in
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
@@ -80,13 +81,18 @@ def _judge(process: Process, backward: Backward, trained: LeafMask) -> Iterator[
         op.id for op in flow.behind((term.id for term in live), values=True, since=min(sources, default=0))
     }
     # A running total adds the value of a loss that an earlier backward has trained on already.
-    earlier = (process.passes[step] for step, fate in process.ask(Training).fates.items() if fate.used)
-    trained_on = {root for each in earlier if each.step < backward.step for root in each.roots}
+    trained_on = {source for source in sources if process.ask(_first_uses).get(source, NEVER) < backward.step}
     for term, found in suspects:
         for cause in reversed(found):
             if any(cut.op.id not in in_live_terms and cut.source.id not in trained_on for cut in cause.cuts):
                 yield term, cause
                 break
+
+
+def _first_uses(process: Process) -> dict[int, int]:
+    """For each loss, the first step that trained on it."""
+    used = sorted((step for step, fate in process.ask(Training).fates.items() if fate.used), reverse=True)
+    return {root: step for step in used for root in process.passes[step].roots}
 
 
 def _finding(process: Process, term: Op, cause: Cause, backward: Backward) -> Finding:

@@ -21,7 +21,10 @@ clipping, or a term that is multiplied by zero.
 ```
 """
 
+from bisect import bisect
 from collections.abc import Iterator
+from itertools import accumulate
+from operator import or_
 
 from graphlens.analysis import terms
 from graphlens.analysis.flow import Flow
@@ -44,7 +47,7 @@ def check(process: Process) -> Iterator[Finding]:
     for step, fate in training.fates.items():
         roots = process.passes[step].roots
         moving = union(flow.nonzero[root] for root in roots)
-        untraced = union(flow.gradient[op.id] for op in flow.behind(roots) if op.flags & OpFlag.EARLIER)
+        untraced = union(flow.untraced[root] for root in roots)
         last_moved.append((step, moving & fate.used & ~untraced))
         flat[step] = flow.reached_from(roots) & fate.used & ~moving
     last_found: dict[int, LeafMask] = {}
@@ -54,9 +57,10 @@ def check(process: Process) -> Iterator[Finding]:
             last_found[applied.optimizer] = use.supplied & ~zero if zero else checked
             last_moved.append((max(use.steps, default=0), last_found[applied.optimizer]))
     last_moved.append((NEVER, union(last_found.values())))  # and no later update has found it zero
+    last_moved.sort(reverse=True)
+    moved_since = list(accumulate((mask for _, mask in last_moved), or_))
     for step in list(flat)[:-1] or flat:
-        leaves = flat[step] & ~union(mask for when, mask in last_moved if when >= step - 1) if flat[step] else 0
-        if leaves:
+        if leaves := flat[step] & ~moved_since[bisect(last_moved, 1 - step, key=lambda each: -each[0]) - 1]:
             op = _last_flat_op(flow, process.passes[step].roots, leaves)
             names, amount = process.describe(leaves & flow.gradient[op.id])
             yield _finding(process, op, step, f"{names} {verb(names, 'get')} a gradient that is always zero ({amount})")
