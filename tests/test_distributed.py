@@ -6,6 +6,7 @@ import socket
 import sys
 
 import pytest
+import torch
 from helpers import GRAPHLENS, call, loud_in, marked_lines, script, stored_report
 
 WORKER = """
@@ -88,6 +89,30 @@ def test_fsdp2(tmp_path, hidden, rules):
     done = torchrun(tmp_path, worker(hidden, FSDP))
     assert done.returncode == 0 and "failed" not in done.stderr
     assert [rule for rule, _ in loud_in(stored_report(tmp_path))] == rules
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize(
+    "gather", ["all_gather([whole], h)", "all_gather_into_tensor(whole, h)", "all_gather_single(whole, h)"]
+)
+def test_gathering_is_a_cut(record, monkeypatch, gather):
+    if not hasattr(torch.distributed, gather.partition("(")[0]):
+        pytest.skip("this torch does not have it")
+    monkeypatch.setenv(*next(iter(LOOPBACK.items())))
+    source = f"""
+    import torch.distributed as dist
+    body, head = nn.Linear(4, 4), nn.Linear(4, 1)
+    opt = torch.optim.SGD([*body.parameters(), *head.parameters()], lr=0.1)
+    for x in torch.randn(5, 8, 4):
+        h, whole = body(x), torch.empty(8, 4)
+        with torch.no_grad(): dist.{gather}  # <-
+        opt.zero_grad(), head(whole).square().mean().backward(), opt.step()
+    """
+    torch.distributed.init_process_group("gloo", store=torch.distributed.HashStore(), rank=0, world_size=1)
+    try:
+        record(script(source)).assert_finds("detached-branch")
+    finally:
+        torch.distributed.destroy_process_group()
 
 
 def test_spawned_workers(launch, tmp_path):

@@ -1,7 +1,7 @@
 """What became of the graphs that traced ops built: which step walked them, and how long they lived."""
 
 import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -55,6 +55,15 @@ class Lifetimes:
     def last_walked(self) -> dict[int, int]:
         """By stack, the last op that a step walked."""
         return {self.process.ops[op].stack: op for op in sorted(self.walks) if op in self.process.ops}
+
+    @cached_property
+    def most_in_a_pass(self) -> Counter[int]:
+        """By stack, the most ops that one pass walked. Where losses are summed first, that is one for each batch."""
+        ops, most = self.process.ops, Counter[int]()
+        for backward in self.process.all(Backward):
+            for stack, count in Counter(ops[op].stack for op in set(backward.ops) if op in ops).items():
+                most[stack] = max(most[stack], count)
+        return most
 
     def is_abandoned(self, op: Op) -> bool:
         """As opposed to one that was still waiting for its backward when the trace ended."""

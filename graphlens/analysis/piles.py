@@ -13,6 +13,9 @@ from graphlens.trace.records import Backward, Op, Step, StepFlag
 
 SMALLEST_PILE = 4
 
+Spans = dict[int, dict[Hashable, list[int]]]
+"""For each line and each graph that it had a part in: the censuses that found it finished and alive."""
+
 
 @dataclass
 class Pile:
@@ -43,11 +46,11 @@ def traced_pile(process: Process) -> Pile | None:
     return Pile(ops, max(height for height, _ in peaks.values()), tips)
 
 
-def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Hashable, list[int]]]:
-    """For each line and each graph that it had a part in: the censuses that found it finished and alive."""
-    spans: dict[int, dict[Hashable, list[int]]] = defaultdict(dict)
+def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> Spans:
+    spans: Spans = defaultdict(dict)
+    unused: Spans = defaultdict(dict)
 
-    def add(op: Op, graph: Hashable, finished: int) -> None:
+    def add(op: Op, graph: Hashable, finished: int, spans: Spans = spans) -> None:
         first = lifetimes.census_after(finished)
         last = bisect.bisect_left(lifetimes.censuses, lifetimes.died.get(op.id, NEVER)) - 1
         if op.nodes and first <= last:
@@ -63,13 +66,24 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> dict[int, dict[Ha
     step_times = sorted(each.at for each in process.passes.values())
     for number, branch in enumerate(lifetimes.branches):
         for op in branch.ops:
+            following, is_never_walked = bisect.bisect(step_times, op.id), op.stack not in lifetimes.last_walked
             if branch.attached:
-                following = bisect.bisect(step_times, op.id)
                 if following < len(step_times):
                     add(op, ("beside", following), step_times[following] + 1)
-            elif lifetimes.is_abandoned(op) or (op.stack not in lifetimes.last_walked and not process.end):
-                add(op, number, op.id)
+            elif lifetimes.is_abandoned(op) or (is_never_walked and not process.end):
+                # A chain that goes on from step to step, as an average of weights does, gains a graph at each.
+                add(op, (number, following * is_never_walked), op.id, unused)
+    if not _are_left_from_a_round(unused, lifetimes):
+        for stack, graphs in unused.items():
+            spans[stack] |= graphs
     return spans
+
+
+def _are_left_from_a_round(unused: Spans, lifetimes: Lifetimes) -> bool:
+    """No more are alive than usually wait for one backward, as when an epoch ends before the next is due."""
+    heights = ((stack, _peak(list(graphs.values()))[0]) for stack, graphs in unused.items())
+    large = [height <= lifetimes.most_in_a_pass[stack] for stack, height in heights if height >= SMALLEST_PILE]
+    return bool(large) and all(large)
 
 
 def _steps_that_waited(process: Process) -> set[int]:

@@ -106,7 +106,8 @@ def _are_skipped_batches(process: Process, found: list[tuple[Branch, int]]) -> b
         return False
     are_used = [op.id in lifetimes.walks for op in process.ops.values() if op.nodes and op.stack in stacks]
     in_a_row = max(len(list(group)) for is_used, group in itertools.groupby(are_used) if not is_used)
-    return in_a_row <= MOST_SKIPS_IN_A_ROW and sum(are_used) > 2 * are_used.count(False)
+    is_part_of_a_round = in_a_row < min(lifetimes.most_in_a_pass[stack] for stack in stacks)
+    return is_part_of_a_round or (in_a_row <= MOST_SKIPS_IN_A_ROW and sum(are_used) > 2 * are_used.count(False))
 
 
 def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
