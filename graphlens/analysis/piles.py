@@ -2,16 +2,17 @@
 
 import bisect
 import itertools
-from collections import defaultdict
-from collections.abc import Hashable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from graphlens.analysis.flow import Flow
-from graphlens.analysis.lifetimes import NEVER, Lifetimes
-from graphlens.analysis.process import Process
+from graphlens.analysis.lifetimes import NEVER, Branch, Lifetimes
+from graphlens.analysis.process import LeafMask, Process, mask_of
 from graphlens.trace.records import Backward, Op, Step, StepFlag
 
 SMALLEST_PILE = 4
+HIGHEST_LEVEL = 64
 
 Spans = dict[int, dict[Hashable, list[int]]]
 """For each line and each graph that it had a part in: the censuses that found it finished and alive."""
@@ -26,9 +27,13 @@ class Pile:
     """The ops that no other living op holds, so that something else must."""
 
 
-def traced_pile(process: Process) -> Pile | None:
+def traced_pile(process: Process, of_steps: bool) -> Pile | None:
+    """Graphs that no step walked always count, and with `of_steps` those of finished steps too."""
     lifetimes = process.ask(Lifetimes)
-    spans = _spans_by_stack(process, lifetimes)
+    of_finished_steps, unused = _spans_by_stack(process, lifetimes)
+    spans = of_finished_steps if of_steps else {}
+    if not _are_left_from_a_round(unused, lifetimes):
+        spans |= {stack: spans.get(stack, {}) | graphs for stack, graphs in unused.items()}
     peaks = {stack: _peak(list(graphs.values())) for stack, graphs in spans.items() if len(graphs) >= SMALLEST_PILE}
     piled = {stack: at for stack, (height, at) in peaks.items() if height >= SMALLEST_PILE}
     if not piled:
@@ -46,7 +51,7 @@ def traced_pile(process: Process) -> Pile | None:
     return Pile(ops, max(height for height, _ in peaks.values()), tips)
 
 
-def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> Spans:
+def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> tuple[Spans, Spans]:
     spans: Spans = defaultdict(dict)
     unused: Spans = defaultdict(dict)
 
@@ -64,7 +69,7 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> Spans:
         if is_finished and walked in process.ops:
             add(process.ops[walked], ("step", walks[-1].step), walks[-1].at + 1)
     step_times = sorted(each.at for each in process.passes.values())
-    for number, branch in enumerate(lifetimes.branches):
+    for graph, branch in zip(_graphs_of(process, lifetimes.branches), lifetimes.branches):
         for op in branch.ops:
             following, is_never_walked = bisect.bisect(step_times, op.id), op.stack not in lifetimes.last_walked
             if branch.attached:
@@ -72,11 +77,21 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> Spans:
                     add(op, ("beside", following), step_times[following] + 1)
             elif lifetimes.is_abandoned(op) or (is_never_walked and not process.end):
                 # A chain that goes on from step to step, as an average of weights does, gains a graph at each.
-                add(op, (number, following * is_never_walked), op.id, unused)
-    if not _are_left_from_a_round(unused, lifetimes):
-        for stack, graphs in unused.items():
-            spans[stack] |= graphs
-    return spans
+                add(op, (graph, following * is_never_walked), op.id, unused)
+    return spans, unused
+
+
+def _graphs_of(process: Process, branches: list[Branch]) -> Iterator[Hashable]:
+    """What a loop works out from each parameter in turn, outside the model, is one graph."""
+    rounds: Counter[tuple[int, LeafMask]] = Counter()
+    parameters = mask_of(leaf.id for leaf in process.leaves.values() if leaf.parameter)
+    for number, branch in enumerate(branches):
+        leaves = process.ask(Flow).reached_from(op.id for op in branch.ops)
+        if leaves & ~parameters or any(op.call for op in branch.ops):
+            yield number
+        else:
+            rounds[key := (min(op.stack for op in branch.ops), leaves)] += 1
+            yield "round", rounds[key]
 
 
 def _are_left_from_a_round(unused: Spans, lifetimes: Lifetimes) -> bool:
@@ -101,6 +116,15 @@ def _peak(spans: list[list[int]]) -> tuple[int, int]:
     """The most that overlap, and the last time that they do."""
     changes = sorted([(start, -1) for start, _ in spans] + [(end, 1) for _, end in spans])
     return max(zip(itertools.accumulate(-change for _, change in changes), (at for at, _ in changes)))
+
+
+def has_levelled_off(process: Process) -> bool:
+    """Some finished steps are alive, without their saved tensors, but no more of them all through the second half."""
+    late = process.steps[len(process.steps) // 2 :]
+    level = max((step.alive for step in late), default=0)
+    if not SMALLEST_PILE - 1 <= level <= min(HIGHEST_LEVEL, len(late)) or any(step.alive_bytes for step in late):
+        return False
+    return len({(step.stack, step.alive) for step in late}) == len({step.stack for step in late})
 
 
 def largest_excess(process: Process) -> tuple[int, Step | None]:

@@ -4,8 +4,9 @@ A tensor that is stored in a list, written into a buffer, added to a running tot
 node behind it. After an ordinary backward those nodes have given up their saved tensors, so the leak is slow;
 a graph that backward never ran through keeps them all. graphlens names the variable that holds them.
 
-It stays quiet for the last loss, for graphs that a later backward uses, and for those left over when an epoch ends
-before their backward is due.
+It stays quiet for the last loss, also if each of up to 64 models or tasks keeps its own; for one set of
+results, such as a copy of each parameter; for graphs that a later backward uses; and for those left over when an epoch
+ends before their backward is due.
 
 ```diff
  model = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, 1))
@@ -30,7 +31,7 @@ from collections.abc import Iterator
 from graphlens.analysis import words
 from graphlens.analysis.flow import Flow
 from graphlens.analysis.lifetimes import Lifetimes, saved_bytes
-from graphlens.analysis.piles import SMALLEST_PILE, Pile, largest_excess, traced_pile
+from graphlens.analysis.piles import SMALLEST_PILE, Pile, has_levelled_off, largest_excess, traced_pile
 from graphlens.analysis.process import Process
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import lines_of
@@ -41,13 +42,16 @@ HIDDEN_BY = ("discarded-detach", "leaked-history", "detached-branch", "dead-loss
 
 
 def check(process: Process) -> Iterator[Finding]:
-    pile = traced_pile(process)
-    excess, peak = largest_excess(process)
+    are_last_values = has_levelled_off(process) and not any(_is_added_to(process, each) for each in process.all(Holder))
+    pile = traced_pile(process, of_steps=not are_last_values)
+    excess, peak = (0, None) if are_last_values else largest_excess(process)
     if excess < SMALLEST_PILE + 2 * len(process.series) and not pile:  # each series may keep its last loss or two
         return
     piled = {op.stack for op in pile.ops} if pile else set()
     holders = {holder.path: holder for holder in process.all(Holder) if _holds(process, holder, piled, excess)}
-    for holder, *others in _by_graphs(process, list(holders.values())):
+    most = max((holder.graphs for holder in holders.values()), default=0)
+    growing = [each for each in holders.values() if each.stack or 2 * each.graphs > most]  # others keep last values
+    for holder, *others in _by_graphs(process, growing):
         tip = next((process.ops[op] for op in holder.ops if op in process.ops), None)
         finding = _finding(process, pile, excess, peak, holder, tip)
         stores = ((other.path, process.places.of(other.stack)) for other in others)
@@ -57,6 +61,12 @@ def check(process: Process) -> Iterator[Finding]:
         tips = pile.tips if pile else []
         stack = Counter(op.stack for op in reversed(tips)).most_common(1)[0][0] if tips else 0
         yield _finding(process, pile, excess, peak, None, next((op for op in tips if op.stack == stack), None))
+
+
+def _is_added_to(process: Process, holder: Holder) -> bool:
+    """By a call, as a queue is. An assignment replaces the graph that was there."""
+    location = process.places.of(holder.stack)
+    return location is not None and "(" in location.expression.partition("=")[0]
 
 
 def _by_graphs(process: Process, holders: list[Holder]) -> list[list[Holder]]:

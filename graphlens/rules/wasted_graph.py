@@ -42,6 +42,7 @@ HIDDEN_BY = ("*",)
 FEWEST_TIMES = 2
 STEPS_IN_A_LOOP = 4
 MOST_SKIPS_IN_A_ROW = 2
+MOST_SKIPPED = 0.4
 SHARE_OF_A_STEP = 0.5
 SCALAR_BYTES = 16
 NEGLIGIBLE_BYTES = 1000
@@ -107,7 +108,8 @@ def _are_skipped_batches(process: Process, found: list[tuple[Branch, int]]) -> b
     are_used = [op.id in lifetimes.walks for op in process.ops.values() if op.nodes and op.stack in stacks]
     in_a_row = max(len(list(group)) for is_used, group in itertools.groupby(are_used) if not is_used)
     is_part_of_a_round = in_a_row < min(lifetimes.most_in_a_pass[stack] for stack in stacks)
-    return is_part_of_a_round or (in_a_row <= MOST_SKIPS_IN_A_ROW and sum(are_used) > 2 * are_used.count(False))
+    are_few = in_a_row <= MOST_SKIPS_IN_A_ROW and are_used.count(False) < MOST_SKIPPED * len(are_used)
+    return is_part_of_a_round or are_few
 
 
 def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
