@@ -42,6 +42,13 @@ def no_warm_up(monkeypatch):
     monkeypatch.setattr(schedule, "WARM_UP_WORK", 0)
 
 
+@pytest.fixture(params=["long", "brief"])
+def tracing(request):
+    """Runs a test with and without the longer warm-up that small scripts get."""
+    if request.param == "brief":
+        request.getfixturevalue("no_warm_up")
+
+
 @dataclass
 class Said:
     code: int

@@ -15,13 +15,7 @@ def named(pattern):
     return [pytest.param(path, id=str(path.relative_to(CASES))) for path in sorted(CASES.glob(pattern))]
 
 
-@pytest.fixture(params=["warm-up", "brief"])
-def _either_schedule(request):
-    if request.param == "brief":
-        request.getfixturevalue("no_warm_up")
-
-
-@pytest.mark.usefixtures("_either_schedule")
+@pytest.mark.usefixtures("tracing")
 @pytest.mark.parametrize("path", named("faults/*/bug.py"))
 def test_fault_is_found_at_its_line(record, path):
     lines = enumerate(path.read_text().splitlines(), 1)
@@ -33,7 +27,7 @@ def test_fault_is_found_at_its_line(record, path):
     assert len(found) == 1 and (found[0].rule, found[0].location.line) in marks
 
 
-@pytest.mark.usefixtures("_either_schedule")
+@pytest.mark.usefixtures("tracing")
 @pytest.mark.parametrize("path", named("faults/*/fixed.py") + named("correct/*.py"))
 def test_correct_script_is_quiet_and_unchanged(record, path):
     done = record(path.read_text())

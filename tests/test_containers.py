@@ -29,13 +29,10 @@ def test_an_average_of_all_the_parameters_at_once(record, lerp):
     record(script(LOOP.format(f"with torch.no_grad(): {lerp}(averages, parameters, 0.1)"))).assert_quiet()
 
 
-@pytest.mark.parametrize("brief", [False, True])
 @pytest.mark.parametrize(
     "update", ["averages[0].lerp_(parameters[0], 0.1)", "averages = torch.foreach.lerp(averages, parameters, 0.1)"]
 )
-def test_an_average_that_is_one_chain(record, request, update, brief):
-    if brief:
-        request.getfixturevalue("no_warm_up")
+def test_an_average_that_is_one_chain(record, tracing, update):
     assert record(script(LOOP.format(update))).assert_finds("retained-graph").message.endswith("held by averages")
     record(script(LOOP.format(f"with torch.no_grad(): {update}"))).assert_quiet()
 

@@ -24,12 +24,6 @@ GATHERED = {
 OTHER_STEP = "opt.zero_grad(), model(x).square().mean().backward(), opt.step()"
 
 
-@pytest.fixture(params=[False, True], ids=["long", "brief"])
-def tracing(request):
-    if request.param:
-        request.getfixturevalue("no_warm_up")
-
-
 @pytest.mark.parametrize("gathered", GATHERED)
 @pytest.mark.parametrize("meanwhile", ["pass", OTHER_STEP], ids=["alone", "beside"])
 @pytest.mark.parametrize(("batches", "every", "epochs"), [(20, 7, 1), (13, 7, 3), (20, 20, 1), (70, 40, 2)])

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from graphlens.analysis.flow import Flow
 from graphlens.analysis.process import Process
 from graphlens.trace.records import Backward, Census, Op, OpFlag, StepFlag
 
@@ -25,6 +26,12 @@ class Branch:
 
 def saved_bytes(ops: Iterable[Op]) -> int:
     return sum({memory: size for op in ops for memory, size in op.saved}.values())
+
+
+def is_of_parameters(process: Process, branch: Branch) -> bool:
+    """It works on them directly, outside the model, as a copy or a norm does."""
+    leaves = process.ask(Flow).reached_from(op.id for op in branch.ops)
+    return not leaves & ~process.parameters and not any(op.call for op in branch.ops)
 
 
 class Lifetimes:

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from graphlens.analysis.flow import Flow
-from graphlens.analysis.lifetimes import NEVER, Branch, Lifetimes
-from graphlens.analysis.process import LeafMask, Process, mask_of
+from graphlens.analysis.lifetimes import NEVER, Branch, Lifetimes, is_of_parameters
+from graphlens.analysis.process import LeafMask, Process
 from graphlens.trace.records import Backward, Op, Step, StepFlag
 
 SMALLEST_PILE = 4
@@ -82,16 +82,15 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> tuple[Spans, Span
 
 
 def _graphs_of(process: Process, branches: list[Branch]) -> Iterator[Hashable]:
-    """What a loop works out from each parameter in turn, outside the model, is one graph."""
+    """What a loop works out from each parameter in turn is one graph."""
     rounds: Counter[tuple[int, LeafMask]] = Counter()
-    parameters = mask_of(leaf.id for leaf in process.leaves.values() if leaf.parameter)
     for number, branch in enumerate(branches):
-        leaves = process.ask(Flow).reached_from(op.id for op in branch.ops)
-        if leaves & ~parameters or any(op.call for op in branch.ops):
-            yield number
-        else:
+        if is_of_parameters(process, branch):
+            leaves = process.ask(Flow).reached_from(op.id for op in branch.ops)
             rounds[key := (min(op.stack for op in branch.ops), leaves)] += 1
             yield "round", rounds[key]
+        else:
+            yield number
 
 
 def _are_left_from_a_round(unused: Spans, lifetimes: Lifetimes) -> bool:

@@ -83,6 +83,11 @@ class Process:
         return dict(grouped)
 
     @cached_property
+    def parameters(self) -> LeafMask:
+        """As opposed to plain tensors that require a gradient."""
+        return mask_of(leaf.id for leaf in self.leaves.values() if leaf.parameter)
+
+    @cached_property
     def reused(self) -> dict[int, int]:
         """For each step whose nodes a later step reached, the first that did."""
         users: dict[int, int] = {}

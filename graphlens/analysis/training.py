@@ -154,7 +154,8 @@ class Training:
         handled = [fate for arg in op.args for fate in self._handles.get(abs(arg), ())]
         if op.name == "grad" and not flags & OpFlag.ABSENT:
             self._handles[op.id] = [fate for fate in self._open.values() if fate.waiting & own or not own]
-            for fate in () if own else self._open.values():
+            is_of_an_input = not own & (self.held | self.learning | self.process.parameters)
+            for fate in self._handles[op.id] if is_of_an_input else ():
                 fate.looked_at = True
         elif op.name in HANDLES:
             self._handles[op.id] = handled

@@ -4,8 +4,8 @@
 An optimizer that steps with no new pass repeats its last gradient. With a `zero_grad()` in the wrong place,
 the gradients that were meant for the update are lost.
 
-It stays quiet for accumulation, for the by-products that GANs, SAC, SAM and FGSM discard, and for
-gradients that are copied before they are cleared.
+It stays quiet for accumulation, for the by-products that GANs, SAC, SAM and FGSM discard, for gradients that are
+copied before they are cleared, and for passes before or after all training: up to ten, or any number in eval mode.
 
 ```diff
  model = nn.Linear(8, 1)
@@ -22,15 +22,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from graphlens.analysis.lifetimes import NEVER
 from graphlens.analysis.process import LeafMask, Process, mask_of, union
 from graphlens.analysis.recurrence import recurring
 from graphlens.analysis.training import Training, Use
 from graphlens.rules.finding import Finding, Related, Severity
-from graphlens.trace.records import StepFlag
+from graphlens.trace.records import Step, StepFlag
 
 SEVERITY = Severity.ERROR
 HIDDEN_BY = ("untrained-parameter",)
 LEAST_SHARE = 0.4
+LONGEST_TRIAL = 10
 
 
 def check(process: Process) -> Iterator[Finding]:
@@ -90,7 +92,7 @@ def _cleared_too_soon(process: Process) -> Iterator[Finding]:
     for steps in process.series.values():
         fates = [step.index for step in steps if step.index in training.fates and step.flags & StepFlag.ACCUMULATES]
         lost, since = recurring(fates, partial(_lost, training), LEAST_SHARE)
-        if lost and not _is_read_by_hooks(process):
+        if lost and not _is_read_by_hooks(process) and not _is_apart_from_training(training, steps):
             times = f"{len(lost)} of {since} traced steps"
             step, leaves = lost[0], _lost(training, lost[0])
             names, amount = process.describe(leaves)
@@ -113,6 +115,17 @@ def _lost(training: Training, step: int) -> LeafMask:
         return cleared & update.held
     served_a_purpose = fate.used or fate.looked_at or fate.waiting & training.learning
     return 0 if served_a_purpose else cleared & training.learning
+
+
+def _is_apart_from_training(training: Training, steps: list[Step]) -> bool:
+    """A few passes before or after all updates, to time or to try something; or, as for Grad-CAM, any in eval mode."""
+    process, first, last = training.process, steps[0].index, steps[-1].index
+    has_earlier, has_later = training.has_update_between(0, last + 1), training.has_update_between(first, NEVER)
+    if has_earlier == has_later:
+        return False
+    ops = (op for step in steps if step.index in process.passes for op in process.passes[step.index].ops)
+    modes = {call.training for op in ops if op in process.ops and (call := process.calls.get(process.ops[op].call))}
+    return modes == {False} or len(steps) <= min(LONGEST_TRIAL, len(process.steps) // 2)
 
 
 def _is_read_by_hooks(process: Process) -> bool:

@@ -78,7 +78,7 @@ def check(process: Process) -> Iterator[Finding]:
 def _excused(process: Process) -> LeafMask:
     """Leaves whose gradient the program has a use for, and inputs."""
     ops, flow = process.ops, process.ask(Flow)
-    plain = mask_of(leaf.id for leaf in process.leaves.values() if not leaf.parameter)
+    plain = mask_of(process.leaves) & ~process.parameters
     read = union(flow.from_gradient.values())
     asked = mask_of(ops[op].leaf for each in process.passes.values() for op in each.inputs if op in ops)
     given = mask_of(

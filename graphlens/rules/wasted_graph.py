@@ -3,10 +3,10 @@
 Evaluation, acting in an environment and a teacher's forward pass need no graph. Detaching the result
 does not help: by then every activation has been saved. Only `no_grad` keeps them from being saved.
 
-It is a note when it happens only once, or once for each layer inside a library, or when the graph is less
-than half the size of a step's. A loop that builds one graph from many more calls than a step makes, as sampling does,
-is not once. It stays quiet for unused side branches of a graph that is used, and for a batch that is skipped now and
-then.
+It is a note when it happens only once, or once for each parameter, or for each layer inside a library, or when the
+graph is less than half the size of a step's. A loop that builds one graph from many more calls than a step makes, as
+sampling does, is not once. It stays quiet for unused side branches of a graph that is used, and for a batch that is
+skipped now and then.
 
 ```diff
  model = nn.Sequential(nn.Linear(8, 256), nn.ReLU(), nn.Linear(256, 1))
@@ -30,7 +30,7 @@ from collections.abc import Iterator
 
 from graphlens.analysis import words
 from graphlens.analysis.flow import Flow
-from graphlens.analysis.lifetimes import Branch, Lifetimes, saved_bytes
+from graphlens.analysis.lifetimes import Branch, Lifetimes, is_of_parameters, saved_bytes
 from graphlens.analysis.places import Location
 from graphlens.analysis.process import Process
 from graphlens.rules.finding import Finding, Related, Severity
@@ -113,8 +113,9 @@ def _are_skipped_batches(process: Process, found: list[tuple[Branch, int]]) -> b
 
 
 def _is_one_off(process: Process, found: list[tuple[Branch, int]]) -> bool:
-    """A library may set up each layer in turn, within one call of the user's."""
-    if not all(process.places.in_library(stack) for _, stack in found):
+    """A loop over the parameters, or a library within one call of the user's, may set up each layer in turn."""
+    in_library = all(process.places.in_library(stack) for _, stack in found)
+    if not in_library and not all(is_of_parameters(process, branch) for branch, _ in found):
         return len(found) < FEWEST_TIMES
     flow = process.ask(Flow)
     return max(Counter(flow.reached_from(op.id for op in each.ops) for each, _ in found).values()) < FEWEST_TIMES
