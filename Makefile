@@ -8,7 +8,7 @@ demo: $(VENV)/.ready
 	$(BIN)/graphlens run samples/detached-branch/faulty.py
 
 test: $(VENV)/.ready
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 test-slow: $(VENV)/.ready
 	$(BIN)/pip install -q -e '.[slow]'
