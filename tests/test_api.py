@@ -35,6 +35,18 @@ def test_watch_gives_findings_steps_and_a_run(cli):
     assert finding.message in cli("report", run.save("saved")).out
 
 
+@pytest.mark.parametrize(("select", "rules"), [(None, []), (["detached-branch"], ["detached-branch"])])
+def test_what_watch_selects_overrides_what_the_project_ignores(tmp_path, monkeypatch, select, rules):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pyproject.toml").write_text('[tool.graphlens]\nignore = ["detached-branch"]')
+    first, second = nn.Linear(2, 2), nn.Linear(2, 1)
+    optimizer = torch.optim.SGD([*first.parameters(), *second.parameters()], lr=0.1)
+    with graphlens.watch(select=select) as run:
+        second(first(torch.ones(2)).detach()).sum().backward()
+        optimizer.step()
+    assert [finding.rule for finding in run.findings] == rules
+
+
 def test_inspect_runs_no_backward():
     weight = nn.Parameter(torch.ones(100))
     loss = weight.exp().sin().sum()

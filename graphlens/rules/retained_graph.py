@@ -4,9 +4,9 @@ A tensor that is stored in a list, written into a buffer, added to a running tot
 node behind it. After an ordinary backward those nodes have given up their saved tensors, so the leak is slow;
 a graph that backward never ran through keeps them all. graphlens names the variable that holds them.
 
-It stays quiet for the last loss, also if each of up to 64 models or tasks keeps its own; for one set of
-results, such as a copy of each parameter; for graphs that a later backward uses; and for those left over when an epoch
-ends before their backward is due.
+It stays quiet for the last loss, also if each of up to 64 models or tasks keeps its own; for one copy or norm of
+each parameter; for graphs that a later backward uses; and for those left over when an epoch ends before their backward
+is due.
 
 ```diff
  model = nn.Sequential(nn.Linear(8, 64), nn.ReLU(), nn.Linear(64, 1))
