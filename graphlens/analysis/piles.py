@@ -52,10 +52,10 @@ def traced_pile(process: Process, of_steps: bool) -> Pile | None:
 
 
 def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> tuple[Spans, Spans]:
-    spans: Spans = defaultdict(dict)
+    of_steps: Spans = defaultdict(dict)
     unused: Spans = defaultdict(dict)
 
-    def add(op: Op, graph: Hashable, finished: int, spans: Spans = spans) -> None:
+    def add(spans: Spans, op: Op, graph: Hashable, finished: int) -> None:
         first = lifetimes.census_after(finished)
         last = bisect.bisect_left(lifetimes.censuses, lifetimes.died.get(op.id, NEVER)) - 1
         if op.nodes and first <= last:
@@ -67,18 +67,18 @@ def _spans_by_stack(process: Process, lifetimes: Lifetimes) -> tuple[Spans, Span
         step = process.step_at.get(walks[-1].step)
         is_finished = step and not (step.flags & StepFlag.CREATES_GRAPH or step.old_nodes or step.index in waited)
         if is_finished and walked in process.ops:
-            add(process.ops[walked], ("step", walks[-1].step), walks[-1].at + 1)
+            add(of_steps, process.ops[walked], ("step", walks[-1].step), walks[-1].at + 1)
     step_times = sorted(each.at for each in process.passes.values())
     for graph, branch in zip(_graphs_of(process, lifetimes.branches), lifetimes.branches):
         for op in branch.ops:
             following, is_never_walked = bisect.bisect(step_times, op.id), op.stack not in lifetimes.last_walked
             if branch.attached:
                 if following < len(step_times):
-                    add(op, ("beside", following), step_times[following] + 1)
+                    add(of_steps, op, ("beside", following), step_times[following] + 1)
             elif lifetimes.is_abandoned(op) or (is_never_walked and not process.end):
                 # A chain that goes on from step to step, as an average of weights does, gains a graph at each.
-                add(op, (graph, following * is_never_walked), op.id, unused)
-    return spans, unused
+                add(unused, op, (graph, following * is_never_walked), op.id)
+    return of_steps, unused
 
 
 def _graphs_of(process: Process, branches: list[Branch]) -> Iterator[Hashable]:

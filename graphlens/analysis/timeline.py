@@ -1,4 +1,4 @@
-"""Which leaves were updated between two points of the tape."""
+"""Which leaves were updated between two points of the tape, or two steps."""
 
 import bisect
 from functools import cache

@@ -21,15 +21,13 @@ clipping, or a term that is multiplied by zero.
 ```
 """
 
-from bisect import bisect
 from collections.abc import Iterator
-from itertools import accumulate
-from operator import or_
 
 from graphlens.analysis import terms
 from graphlens.analysis.flow import Flow
 from graphlens.analysis.lifetimes import NEVER
 from graphlens.analysis.process import LeafMask, Process, union
+from graphlens.analysis.timeline import Timeline
 from graphlens.analysis.training import Training
 from graphlens.rules.finding import Finding, Related, Severity
 from graphlens.rules.phrases import verb
@@ -57,10 +55,11 @@ def check(process: Process) -> Iterator[Finding]:
             last_found[applied.optimizer] = use.supplied & ~zero if zero else checked
             last_moved.append((max(use.steps, default=0), last_found[applied.optimizer]))
     last_moved.append((NEVER, union(last_found.values())))  # and no later update has found it zero
-    last_moved.sort(reverse=True)
-    moved_since = list(accumulate((mask for _, mask in last_moved), or_))
+    moved = Timeline()
+    for when, mask in sorted(last_moved):
+        moved.add(when, mask)
     for step in list(flat)[:-1] or flat:
-        if leaves := flat[step] & ~moved_since[bisect(last_moved, 1 - step, key=lambda each: -each[0]) - 1]:
+        if leaves := flat[step] & ~moved.updated(step - 2, NEVER):  # from the step before on
             op = _last_flat_op(flow, process.passes[step].roots, leaves)
             names, amount = process.describe(leaves & flow.gradient[op.id])
             yield _finding(process, op, step, f"{names} {verb(names, 'get')} a gradient that is always zero ({amount})")
